@@ -1,0 +1,23 @@
+"""Multi-agent and hierarchical portfolio management as a BenchMARL plugin."""
+
+from importlib import import_module
+from typing import Any
+
+# Resolved on first use: most of these import torch, which takes seconds and which classical runs never need.
+_HOMES = {
+    "PortfolioTask": "env.task",
+    "parallel_env": "env.pettingzoo_env",
+    "gym_env": "env.gymnasium_env",
+    "launch": "pipeline.job",
+    "InputError": "errors",
+    "RunError": "errors",
+}
+__all__ = [*_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name == "market":
+        return import_module(f"{__name__}.market")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,9 @@
+"""Failures that the user can act on. The command line prints their message alone, with no traceback."""
+
+
+class RunError(Exception):
+    """A run cannot go on. The message says what is wrong, where, and what to do."""
+
+
+class InputError(RunError, ValueError):
+    """A setting or a data file is at fault."""

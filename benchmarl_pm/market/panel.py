@@ -1,0 +1,131 @@
+"""The market as one read-only panel on one calendar."""
+
+import hashlib
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from benchmarl_pm.errors import InputError
+from benchmarl_pm.market.periods import Period
+
+EXCHANGE_DAYS = 252
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    array.flags.writeable = False
+    return array
+
+
+@dataclass(frozen=True, eq=False)
+class Market:
+    """Adjusted prices of a task's assets. Every derived value on row t uses rows up to t alone.
+
+    Asset fields are (bars, assets), NaN where there is no value, and None where the source lacks the field.
+    `benchmark`, `vix` and `rate` are (bars,), carried forward, NaN before their first value, and None if not named.
+    """
+
+    dates: pd.DatetimeIndex  # the exchange's wall clock, with no time zone
+    tickers: tuple[str, ...]
+    close: np.ndarray
+    bars_per_year: float
+    source: str  # yahoo, files, sample or synthetic
+    max_stale_days: int = 20
+    open: np.ndarray | None = None
+    high: np.ndarray | None = None
+    low: np.ndarray | None = None
+    volume: np.ndarray | None = None
+    benchmark: np.ndarray | None = None
+    vix: np.ndarray | None = None
+    rate: np.ndarray | None = None  # percent a year
+    notes: tuple[str, ...] = ()  # what a reader of the results should know about this data
+
+    def __post_init__(self) -> None:
+        for array in self.arrays.values():
+            read_only(array)
+
+    def __len__(self) -> int:
+        return len(self.dates)
+
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+
+    def take(self, rows: slice | np.ndarray) -> "Market":
+        arrays: dict = {name: array[rows] for name, array in self.arrays.items()}
+        return replace(self, dates=self.dates[rows], **arrays)
+
+    @cached_property
+    def intraday(self) -> bool:
+        return self.bars_per_year > 366
+
+    @cached_property
+    def priced(self) -> np.ndarray:
+        """Whether an asset has a price, and so can be traded, on a bar."""
+        return read_only(~np.isnan(self.close))
+
+    @cached_property
+    def _last_priced(self) -> np.ndarray:
+        return np.maximum.accumulate(np.where(self.priced, np.arange(len(self))[:, None], 0), axis=0)
+
+    @cached_property
+    def last_close(self) -> np.ndarray:
+        """The latest price on or before each bar; NaN before an asset's first."""
+        return read_only(np.take_along_axis(self.close, self._last_priced, axis=0))
+
+    @cached_property
+    def returns(self) -> np.ndarray:
+        """Simple returns: 0 on an unpriced bar, and the whole move on the bar where a price comes back."""
+        return read_only(_simple_returns(self.last_close))
+
+    @cached_property
+    def frozen(self) -> np.ndarray:
+        """Whether an asset is unpriced but not yet taken for delisted, so that its holding must stay."""
+        days = pd.factorize(self.dates.normalize())[0] * max(1, EXCHANGE_DAYS / self.bars_per_year)
+        stale = days[:, None] - days[self._last_priced]
+        return read_only(~self.priced & ~np.isnan(self.last_close) & (stale <= self.max_stale_days))
+
+    @cached_property
+    def benchmark_returns(self) -> np.ndarray:
+        """The benchmark's returns or, without one, the mean return of the priced assets."""
+        if self.benchmark is not None:
+            return read_only(_simple_returns(self.benchmark))
+        return read_only(self.returns.sum(1) / np.maximum(self.priced.sum(1), 1))
+
+    @cached_property
+    def risk_free(self) -> np.ndarray:
+        """What cash earns on each bar, at the rate known at the close before it."""
+        earned = np.zeros(len(self))
+        if self.rate is not None:
+            earned[1:] = np.nan_to_num(self.rate[:-1]) / 100 / self.bars_per_year
+        return read_only(earned)
+
+    @cached_property
+    def content_hash(self) -> str:
+        digest = hashlib.sha256("\0".join(self.tickers).encode() + self.dates.as_unit("s").asi8.tobytes())
+        for name, array in self.arrays.items():
+            digest.update(name.encode() + np.nan_to_num(array.astype(float), nan=-np.inf).tobytes())
+        return digest.hexdigest()[:16]
+
+    def bars(self, period: Period, name: str = "the period", history: int = 0) -> range:
+        """The rows whose return falls inside `period`, with at least `history` returns before them."""
+        ends = [pd.Timestamp(period.first), pd.Timestamp(period.last) + pd.Timedelta(days=1)]
+        start, stop = (int(row) for row in self.dates.searchsorted(ends))
+        if history and start - 1 < history:
+            raise InputError(
+                f"too little history: {name} starts on {period.first} and needs {history} bars before it, but the "
+                f"data has {max(start - 1, 0)}, from {self.dates[0]:%Y-%m-%d}. Start it later, shorten the look-back "
+                "or, if the source has earlier prices, raise task.history_days"
+            )
+        if stop <= max(start, 1):
+            span = f"{self.dates[0]:%Y-%m-%d} to {self.dates[-1]:%Y-%m-%d}"
+            raise InputError(f"{name} ({period}) holds no bar of the data, which spans {span}")
+        return range(max(start, 1), stop)
+
+
+def _simple_returns(prices: np.ndarray) -> np.ndarray:
+    returns = np.zeros(prices.shape)
+    returns[1:] = np.nan_to_num(prices[1:] / prices[:-1] - 1)
+    return returns

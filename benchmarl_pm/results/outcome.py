@@ -1,0 +1,20 @@
+"""Everything that a finished run has to say."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from benchmarl_pm.portfolio import Record
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    settings: dict[str, Any]  # the resolved config
+    validation: Record
+    test: Record
+    headline: str  # the portfolio that stands for the run: `combined`, or the algorithm's name
+    objective: float
+    facts: dict[str, Any] = field(default_factory=dict)  # further sections of metrics.json
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # each becomes NAME.csv; the index is not written
+    notes: tuple[str, ...] = ()  # sentences for the terminal and the report

@@ -1,0 +1,2 @@
+# Back to equal weights at each rebalance.
+name: equal_weight
