@@ -1,7 +1,7 @@
 """The market as one read-only panel on one calendar."""
 
 import hashlib
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -40,6 +40,7 @@ class Market:
     vix: np.ndarray | None = None
     rate: np.ndarray | None = None  # percent a year
     notes: tuple[str, ...] = ()  # what a reader of the results should know about this data
+    references: dict[str, str] = field(default_factory=dict)  # the tickers behind `benchmark`, `vix` and `rate`
 
     def __post_init__(self) -> None:
         for array in self.arrays.values():
@@ -50,7 +51,7 @@ class Market:
 
     @property
     def arrays(self) -> dict[str, np.ndarray]:
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
         return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
 
     def take(self, rows: slice | np.ndarray) -> "Market":

@@ -1,7 +1,9 @@
 """Which series and dates a task uses."""
 
+from collections import Counter
 from dataclasses import dataclass
 
+from benchmarl_pm.errors import InputError
 from benchmarl_pm.market.periods import Period, check_order
 from benchmarl_pm.schema import Natural
 
@@ -24,3 +26,13 @@ class Universe:
 
     def __post_init__(self) -> None:
         check_order({"task.train": self.train, "task.validation": self.validation, "task.test": self.test})
+        if self.tickers is not None and not self.tickers:
+            raise InputError("task.tickers is empty: name the assets, or use null for every series in the data")
+        if repeated := [ticker for ticker, count in Counter(self.tickers).items() if count > 1]:
+            raise InputError(f"task.tickers names {', '.join(repeated)} more than once")
+
+    @property
+    def references(self) -> dict[str, str]:
+        """The series that are read but not traded, by role."""
+        roles = {"benchmark": self.benchmark, "vix": self.vix, "rate": self.rate}
+        return {role: ticker for role, ticker in roles.items() if ticker is not None}

@@ -1,1 +1,16 @@
+# Your own prices: wide or long; CSV, TSV, Parquet or Excel (docs/data.md).
 source: files
+path: ??? # a file, or a folder of them
+
+# --- Needed only where a file leaves room for doubt; the message then names the key.
+date_order: null # dmy, mdy or ymd, for dates such as 01/02/2024
+decimal: null # "." or ",", for numbers such as 1,234
+date_column: null
+ticker_column: null
+price_column: null
+sheet: null # of a workbook
+encoding: utf-8
+
+# --- The exchange's clock
+timezone: America/New_York # stamps in UTC are moved to it
+close_hour: 16 # today's bar is unfinished, and left out, until then

@@ -1,0 +1,33 @@
+"""The long table that every source yields: `date`, a categorical `ticker`, and whichever of `FIELDS` it has.
+
+Rows are unique by ticker and date, in date order within each ticker, and each has a close. Bars from files also
+carry the `file` and `line` that they came from.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+FIELDS = ("open", "high", "low", "close", "volume")
+
+
+def stack(dates: pd.DatetimeIndex, tickers: Sequence[str], panels: Mapping[str, np.ndarray]) -> pd.DataFrame:
+    """A row for every ticker and date, from (dates, tickers) arrays."""
+    codes = np.repeat(np.arange(len(tickers), dtype=np.int32), len(dates))
+    keys = {"date": np.tile(dates.as_unit("us"), len(tickers)), "ticker": pd.Categorical.from_codes(codes, tickers)}
+    return pd.DataFrame(keys | {name: panel.ravel("F") for name, panel in panels.items()}, copy=False)
+
+
+def place(bar: pd.Series) -> str:
+    """The start of a message about one bar: its file and line, if it has them."""
+    return f"{bar['file']}, line {bar['line']}: " if "file" in bar else ""
+
+
+def stamp(date: pd.Timestamp) -> str:
+    return f"{date:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
+
+
+def some(items: Sequence[str], limit: int = 8) -> str:
+    """A list that stays short however large the universe."""
+    return ", ".join(items[:limit]) + (f" and {len(items) - limit} more" if len(items) > limit else "")

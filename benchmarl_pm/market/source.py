@@ -1,0 +1,50 @@
+"""Where prices come from, and how to read them."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+from zoneinfo import ZoneInfo
+
+from annotated_types import Interval
+
+from benchmarl_pm.errors import InputError
+from benchmarl_pm.schema import Count, Natural
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """What a file cannot always say about itself; `conf/data/files.yaml` explains each key."""
+
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    decimal: Literal[".", ","] | None = None
+    date_column: str | None = None
+    ticker_column: str | None = None
+    price_column: str | None = None
+    sheet: str | None = None
+    encoding: str = "utf-8"
+    timezone: str = "America/New_York"
+
+    def __post_init__(self) -> None:
+        try:
+            ZoneInfo(self.timezone)
+        except (KeyError, ValueError, OSError):
+            raise InputError(f"data.timezone={self.timezone} is no time zone: use a name like Europe/Paris") from None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source(Reading):
+    """The `data` group. Each file in `conf/data/` explains its own keys; the other sources never read them."""
+
+    source: Literal["yahoo", "files", "sample", "synthetic"]
+    path: str | None = None
+    cache: str | None = None
+    interval: Literal["1d", "1h", "30m", "15m", "5m", "1m"] = "1d"
+    close_hour: Annotated[float, Interval(gt=0, le=24)] = 16
+    seed: Natural = 0
+    volatility: Annotated[float, Interval(gt=0, le=0.2)] = 0.01
+    signal: Annotated[float, Interval(gt=-1, lt=1)] = 0
+    signal_bars: Count = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.source == "files" and not self.path:
+            raise InputError("data=files needs data.path=FILE_OR_FOLDER")
