@@ -1,0 +1,89 @@
+"""Figures as text, and the plain sentences that open every summary."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from benchmarl_pm.portfolio.statistics import HIGHEST_BPS
+from benchmarl_pm.results.run import EQUAL_WEIGHT, NOMINAL_BPS
+
+SYNTHETIC = "Synthetic prices: these results say nothing about any real market."
+UNDEFINED = "n/a"
+
+
+def defined(value: float | None) -> bool:
+    return value is not None and math.isfinite(value)
+
+
+def number(value: float | None, style: str = ".2f") -> str:
+    return format(value, "z" + style if style[0] != "+" else "+z" + style[1:]) if defined(value) else UNDEFINED
+
+
+def interval(found: Mapping[str, Any] | None, style: str = ".2f") -> str:
+    """An estimate and its bounds; blank where the comparison does not apply."""
+    if found is None:
+        return ""
+    estimate = number(found["estimate"], style)
+    if not defined(found["low"]):
+        return estimate
+    return f"{estimate} ({number(found['low'], style)} to {number(found['high'], style)})"
+
+
+def break_even(bps: float | None) -> str:
+    if bps == 0:
+        return "no edge"
+    return f"over {HIGHEST_BPS:,.0f}" if bps == HIGHEST_BPS else number(bps, ".1f")
+
+
+def span(period: Mapping[str, Any]) -> str:
+    return f"{period['first'][:10]} to {period['last'][:10]}"
+
+
+def costs(terms: Mapping[str, Any]) -> str:
+    if terms["free"]:
+        return "no costs"
+    return f"costs of {terms['cost_bps']:g} bp" + (" plus market impact" if terms["impact"] else "")
+
+
+def judgement(edge: Mapping[str, Any]) -> str:
+    """What a Sharpe ratio's difference from equal weight's amounts to, as the predicate of a sentence."""
+    estimate, low, high = edge["estimate"], edge["low"], edge["high"]
+    if not defined(estimate):
+        return "cannot be compared with equal weight, since a Sharpe ratio is undefined"
+    if estimate == 0:
+        return "matched equal weight exactly"
+    result = "beat equal weight" if estimate > 0 else "trailed equal weight"
+    style = "+.2f" if min(abs(value) for value in (estimate, low, high) if defined(value)) >= 0.01 else "+.3f"
+    difference = f"Sharpe difference {number(estimate, style)}"
+    if not defined(low):
+        return f"{result} ({difference}), on too little data to tell that from luck"
+    luck = "by more than luck explains" if low > 0 or high < 0 else "by a margin that cannot be told from luck"
+    return f"{result} {luck} ({difference}, 95% interval {number(low, style)} to {number(high, style)})"
+
+
+def verdict(subject: str, found: Mapping[str, Any], terms: Mapping[str, Any]) -> str:
+    """Whether `subject`, with the statistics `found`, beat equal weight after costs, and whether that may be luck."""
+    edge = judgement(found["over_equal_weight"])
+    if not terms["free"]:
+        return f"On the test period, after {costs(terms)}, {subject} {edge}."
+    charged = judgement(found[f"over_equal_weight_at_{NOMINAL_BPS}_bps"])
+    return f"On the test period, with no costs charged, {subject} {edge}. At {NOMINAL_BPS} bp it {charged}."
+
+
+def run_verdict(metrics: Mapping[str, Any]) -> str:
+    name, terms = metrics["headline"], metrics["terms"]
+    found = metrics["statistics"][name]
+    if name != EQUAL_WEIGHT:
+        return verdict("the agents' combined book" if name == "combined" else name, found, terms)
+    sharpe = f"its test Sharpe ratio is {interval(found['sharpe'])} with {costs(terms)}"
+    if terms["free"]:
+        sharpe += f", and {number(metrics['test'][name]['sharpe_at_bps'][str(NOMINAL_BPS)])} at {NOMINAL_BPS} bp"
+    return f"Equal weight is the yardstick for the other algorithms: {sharpe}."
+
+
+def diversity(metrics: Mapping[str, Any]) -> str:
+    """How alike the agents are; blank unless there are several."""
+    found = metrics["diversity"] or {}
+    names = {"correlation": "correlation", "tv": "TV distance", "cosine": "cosine similarity"}
+    parts = [f"{name} {number(found[key])}" for key, name in names.items() if defined(found.get(key))]
+    return f"Between agents' test weights: {', '.join(parts)}." if parts else ""

@@ -1,0 +1,94 @@
+"""An outcome into the files of its run folder."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from benchmarl_pm import storage
+from benchmarl_pm.portfolio import Record
+from benchmarl_pm.results import wording
+from benchmarl_pm.results.evidence import evidence, is_free
+from benchmarl_pm.results.outcome import Outcome
+from benchmarl_pm.results.run import FORMAT, METRICS, RETURNS
+from benchmarl_pm.spreadsheet import write_csv
+
+
+def write_results(folder: Path, outcome: Outcome) -> dict[str, Any]:
+    """Write the tables, the report and, last of all, metrics.json, whose content is returned."""
+    tables = _tables(outcome)
+    metrics = _metrics(outcome) | {"tables": list(tables)}
+    for name, table in tables.items():
+        write_csv(table, folder / f"{name}.csv")
+    storage.write(folder / METRICS, json.dumps(metrics, indent=2, allow_nan=False) + "\n")
+    return metrics
+
+
+def _tables(outcome: Outcome) -> dict[str, pd.DataFrame]:
+    test, validation = outcome.test, outcome.validation
+    returns = test.returns()
+    charged = pd.DataFrame({name: ledger.charged for name, ledger in test.ledgers.items()}, returns.index)
+    tables = {
+        "weights": test.weights(),
+        RETURNS["test"]: returns,
+        RETURNS["validation"]: validation.returns(),
+        "turnover": charged,
+    }
+    if test.market.rate is not None:
+        tables["risk_free"] = pd.DataFrame({"risk_free": test.market.risk_free}, test.market.dates.rename("date"))
+    # A ticker may itself be called `date` or `portfolio`.
+    return outcome.tables | {name: table.reset_index(allow_duplicates=True) for name, table in tables.items()}
+
+
+def _metrics(outcome: Outcome) -> dict[str, Any]:
+    test, market = outcome.test, outcome.test.market
+    notes = [wording.SYNTHETIC] if market.source == "synthetic" else []
+    metrics = {
+        "format": FORMAT,
+        "objective": outcome.objective,
+        "headline": outcome.headline,
+        "verdict": None,
+        "notes": list(dict.fromkeys([*notes, *outcome.notes])),
+        "validation": outcome.validation.metrics(),
+        "test": test.metrics(),
+        "diversity": None,
+        "data": {"source": market.source, "span": _ends(market.dates), "hash": market.content_hash},
+        "terms": {
+            "validation": _period(outcome.validation),
+            "test": _period(test),
+            "tickers": market.tickers,
+            "bars_per_year": market.bars_per_year,
+            "cost_bps": test.cost_bps,
+            "impact": outcome.settings.get("task", {}).get("impact", 0),
+            "free": is_free(test),
+        },
+        "statistics": evidence(test),
+        **outcome.facts,
+    }
+    metrics["verdict"] = wording.run_verdict(metrics)
+    return _strict(metrics)
+
+
+def _ends(dates: pd.DatetimeIndex) -> list[str]:
+    return [str(date).removesuffix(" 00:00:00") for date in dates[[0, -1]]]
+
+
+def _period(record: Record) -> dict[str, Any]:
+    first, last = _ends(record.market.dates[record.rows])
+    return {"first": first, "last": last, "bars": len(record.bars)}
+
+
+def _strict(value: Any) -> Any:
+    """`value` as JSON would give it back, with None for every undefined figure."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    if isinstance(value, float):
+        return value if np.isfinite(value) else None
+    return value if value is None or isinstance(value, int | str) else str(value)

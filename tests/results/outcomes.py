@@ -1,0 +1,70 @@
+"""Outcomes built by hand, from random prices and strategies with no skill unless they are given some."""
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from benchmarl_pm.market import Market
+from benchmarl_pm.portfolio import Exchange, Record, Trading, backtest, equal_weight
+from benchmarl_pm.results.outcome import Outcome
+from benchmarl_pm.results.writer import write_results
+
+
+def market(assets=4, bars=400, seed=0, source="files", tickers=None, rate=None, benchmark=True):
+    rng = np.random.default_rng(seed)
+    tickers = tuple(tickers or (f"S{index}" for index in range(assets)))
+    returns = 4e-4 + rng.normal(0, 0.008, (bars, 1)) + rng.normal(0, 0.01, (bars, len(tickers)))
+    close = np.cumprod(1 + returns, axis=0)
+    return Market(
+        pd.bdate_range("2019-01-01", periods=bars),
+        tickers,
+        close,
+        252,
+        source,
+        benchmark=close.mean(1) if benchmark else None,
+        rate=None if rate is None else np.linspace(0, rate, bars),
+    )
+
+
+def outcome(prices=None, agents=2, cost_bps=0, seed=0, skill=0.0, cash=False, split=100, **settings):
+    """`skill` tilts the weights toward the next bar's winners. With no agents, the run is a classical one."""
+    prices = prices or market()
+    exchange = Exchange(prices, Trading(cost_bps=cost_bps, impact=0, rebalance=1, execution_lag=0), cash)
+    rng = np.random.default_rng(seed)
+    shocks = rng.normal(0, 0.05, (len(prices), max(agents, 1), len(exchange.assets)))
+    tilts = pd.DataFrame(shocks.reshape(len(prices), -1)).rolling(60, min_periods=1).sum().to_numpy()
+    scores = np.exp(tilts.reshape(shocks.shape) + skill * np.roll(exchange.returns, -1, axis=0)[:, None])
+    targets = scores / scores.sum(-1, keepdims=True)
+    headline = "combined" if agents else "momentum"
+    plans = {f"agent_{index}": targets[:, index] for index in range(agents)} | {headline: targets.mean(1)}
+    strategies = {name: lambda close, _, plan=plan: plan[close] for name, plan in plans.items()}
+    strategies["equal_weight"] = equal_weight(exchange)
+
+    def record(bars):
+        ledgers = {name: backtest(strategy, exchange, bars) for name, strategy in strategies.items()}
+        return Record(prices, bars, exchange.assets, cost_bps, ledgers)
+
+    validation, test = record(range(1, split)), record(range(split, len(prices)))
+    facts, tables = {}, {}
+    if agents:
+        frames = np.arange(1, 31) * 8080
+        facts["training"] = {"frames": int(frames[-1]), "seconds": 1.5, "loop": "fast"}
+        facts["diversity"] = {"correlation": 0.5, "tv": 0.1, "cosine": 0.9} if agents > 1 else None
+        curve = {"frames": frames, "train_reward": rng.normal(0, 0.01, 30).cumsum(), "loss_critic": 1 / frames}
+        tables["learning_curve"] = pd.DataFrame(curve | {"validation_reward": np.where(frames % 3, np.nan, 0.01)})
+    config = {
+        "seed": seed,
+        "task": {"name": "toy", "cost_bps": cost_bps, "impact": 0},
+        "data": {"source": prices.source},
+        "algorithm": {"name": "ippo" if agents else "momentum"},
+        "diversity": {"measure": "correlation", "weight": 0.9, "as_printed": False},
+    }
+    objective = validation.metrics()[headline]["sharpe"]
+    return Outcome(config | settings, validation, test, headline, objective, facts, tables)
+
+
+def save(folder, result):
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "config.yaml").write_text(yaml.safe_dump(result.settings))
+    (folder / "run.json").write_text("{}")
+    return write_results(folder, result)
