@@ -1,4 +1,4 @@
-"""How widely a portfolio spreads its money and its risk. Weights are (bars, assets), and figures are means over bars."""
+"""How widely a portfolio spreads its money and its risk. Weights are (bars, assets); figures are means over bars."""
 
 import numpy as np
 
@@ -20,7 +20,7 @@ def principal_risks(returns: np.ndarray) -> np.ndarray:
 
 
 def effective_bets(weights: np.ndarray, risks: np.ndarray) -> float:
-    """Meucci's effective number of bets: the exponential entropy of the principal components' shares of the variance."""
+    """Meucci's effective number of bets: the exponential entropy of the principal components' shares of variance."""
     parts = (weights @ risks) ** 2
     parts = parts[parts.sum(-1) > 0]
     return float(np.exp(_entropy(parts / parts.sum(-1, keepdims=True))).mean()) if len(parts) else np.nan

@@ -1,4 +1,4 @@
-"""How much of a Sharpe ratio could be luck: intervals, and the cost at which an edge ends. Undefined figures are NaN."""
+"""How much of a Sharpe ratio could be luck: intervals, and the fee that ends an edge. An undefined figure is NaN."""
 
 from dataclasses import dataclass
 

@@ -17,7 +17,7 @@ from benchmarl_pm.errors import InputError
 from benchmarl_pm.spreadsheet import read_csv
 
 FORMAT = 1
-METRICS, CONFIG, REPORT = "metrics.json", "config.yaml", "report.html"
+METRICS, CONFIG, REPORT, FIGURES = "metrics.json", "config.yaml", "report.html", "figures"
 RETURNS = {"validation": "validation_returns", "test": "returns"}  # each period's table
 EQUAL_WEIGHT = "equal_weight"
 NOMINAL_BPS = 5  # the fee at which a task that charges none is judged as well
@@ -67,16 +67,13 @@ class Run:
         return name in self.metrics["tables"]
 
     def table(self, name: str) -> pd.DataFrame:
-        """NAME.csv, with its `date` column, if that comes first, parsed."""
+        """The content of NAME.csv."""
         if name not in self.tables:
             path = self.folder / f"{name}.csv"
             try:
-                table = read_csv(path)
-                if table.columns[0] == "date":
-                    table.isetitem(0, pd.to_datetime(table.iloc[:, 0], format="ISO8601"))
+                self.tables[name] = read_csv(path)
             except (OSError, ValueError) as error:
                 raise _damaged(path, error) from None
-            self.tables[name] = table
         return self.tables[name]
 
     def returns(self, period: str = "test") -> pd.DataFrame:

@@ -1,5 +1,7 @@
-"""A finished run's summary, for the terminal."""
+"""Summaries of a run and of a comparison, for the terminal."""
 
+from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -8,34 +10,71 @@ from rich.console import Console
 from rich.table import Table
 
 from benchmarl_pm.results import wording
+from benchmarl_pm.results.page import Page
+from benchmarl_pm.results.page import Table as PageTable
 from benchmarl_pm.results.run import NOMINAL_BPS, REPORT
 from benchmarl_pm.results.wording import number
+
+MOST_ROWS = 10
 
 
 def print_summary(metrics: dict[str, Any], folder: Path) -> None:
     """Print the notes, both periods' tables, the verdict and where the report is. `metrics` is metrics.json."""
-    console = Console(markup=False, emoji=False, highlight=False)
-    for note in metrics["notes"]:
-        console.print(f"Note: {note}", soft_wrap=True)
+    console = _console(metrics["notes"])
     for period in "validation", "test":
-        dates = metrics["terms"][period]
-        title = f"{period.capitalize()}: {wording.span(dates)}, {dates['bars']:,} bars"
-        console.print(f"\n{title}, {wording.costs(metrics['terms'])}", style="bold", soft_wrap=True)
+        console.print("\n" + wording.period(metrics["terms"], period), style="bold", soft_wrap=True)
         console.print(_table(metrics, period))
     console.print()
     if diversity := wording.diversity(metrics):
         console.print(diversity, soft_wrap=True)
-    console.print(metrics["verdict"], style="bold", soft_wrap=True)
+    _close(console, metrics["verdict"], folder)
+
+
+def print_comparison(page: Page, out: Path) -> None:
+    """Print a comparison's notes, the head of each ranking, the verdict and where the report is."""
+    console = _console(page.notes)
+    console.print(page.subtitle, soft_wrap=True)
+    for section in page.sections:
+        opening = list(takewhile(lambda part: isinstance(part, str), section.parts))
+        ranking = section.parts[len(opening)]
+        if isinstance(ranking, PageTable) and ranking.name.endswith("ranking"):
+            if opening:
+                console.print(f"{section.title}.", *opening, soft_wrap=True)
+            headings = [heading for heading in ranking.headings if "benchmark" not in heading]
+            table = _grid(headings)
+            for row in ranking.rows[:MOST_ROWS]:
+                table.add_row(*(row[heading].replace(" (", "\n(") for heading in headings))
+            console.print(table)
+            if len(ranking.rows) > MOST_ROWS:
+                console.print(f"The report has {len(ranking.rows) - MOST_ROWS} more.")
+            console.print()
+    _close(console, page.verdict, out)
+
+
+def _console(notes: Sequence[str]) -> Console:
+    """A console that takes no text for markup, with the notes printed."""
+    console = Console(markup=False, emoji=False, highlight=False)
+    for note in notes:
+        console.print(f"Note: {note}", soft_wrap=True)
+    return console
+
+
+def _close(console: Console, verdict: str, folder: Path) -> None:
+    console.print(verdict, style="bold", soft_wrap=True)
     console.print(f"Report: {folder / REPORT}", soft_wrap=True)
+
+
+def _grid(headings: Sequence[str]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for index, heading in enumerate(headings):
+        table.add_column(heading, justify="right" if index else "left", overflow="fold")
+    return table
 
 
 def _table(metrics: dict[str, Any], period: str) -> Table:
     free = metrics["terms"]["free"]
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    table.add_column("Portfolio", overflow="fold")
     sharpes = ("Sharpe\nno costs", f"Sharpe\nat {NOMINAL_BPS} bp") if free else ("Sharpe\nno fees", "Sharpe\nnet")
-    for heading in "Total\nreturn", "CAGR", "Vol.", *sharpes, "Max\ndrawdown", "Turnover\nper bar":
-        table.add_column(heading, justify="right", overflow="fold")
+    table = _grid(["Portfolio", "Total\nreturn", "CAGR", "Vol.", *sharpes, "Max\ndrawdown", "Turnover\nper bar"])
     for name, found in metrics[period].items():
         table.add_row(
             name,

@@ -1,5 +1,6 @@
 """Figures as text, and the plain sentences that open every summary."""
 
+import json
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -35,8 +36,21 @@ def break_even(bps: float | None) -> str:
     return f"over {HIGHEST_BPS:,.0f}" if bps == HIGHEST_BPS else number(bps, ".1f")
 
 
-def span(period: Mapping[str, Any]) -> str:
-    return f"{period['first'][:10]} to {period['last'][:10]}"
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def setting(value: Any) -> str:
+    """A setting's value as the command line would take it."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def span(dates: Mapping[str, Any]) -> str:
+    return f"{dates['first'][:10]} to {dates['last'][:10]}"
+
+
+def period(terms: Mapping[str, Any], name: str) -> str:
+    return f"{name.capitalize()}: {span(terms[name])}, {terms[name]['bars']:,} bars, {costs(terms)}"
 
 
 def costs(terms: Mapping[str, Any]) -> str:

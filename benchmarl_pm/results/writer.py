@@ -13,16 +13,24 @@ from benchmarl_pm.portfolio import Record
 from benchmarl_pm.results import wording
 from benchmarl_pm.results.evidence import evidence, is_free
 from benchmarl_pm.results.outcome import Outcome
-from benchmarl_pm.results.run import FORMAT, METRICS, RETURNS
+from benchmarl_pm.results.report import report
+from benchmarl_pm.results.run import FIGURES, FORMAT, METRICS, REPORT, RETURNS, Run
+from benchmarl_pm.results.tables import by_year
 from benchmarl_pm.spreadsheet import write_csv
 
 
 def write_results(folder: Path, outcome: Outcome) -> dict[str, Any]:
     """Write the tables, the report and, last of all, metrics.json, whose content is returned."""
     tables = _tables(outcome)
-    metrics = _metrics(outcome) | {"tables": list(tables)}
+    metrics = _metrics(outcome) | {"tables": [*tables, "by_year"]}
+    run = Run(folder, metrics, outcome.settings, tables)
+    tables["by_year"] = by_year(run)
     for name, table in tables.items():
         write_csv(table, folder / f"{name}.csv")
+    page = report(run)
+    for picture in page.pictures:
+        storage.write(folder / FIGURES / f"{picture.name}.png", picture.png)
+    storage.write(folder / REPORT, page.html())
     storage.write(folder / METRICS, json.dumps(metrics, indent=2, allow_nan=False) + "\n")
     return metrics
 
@@ -44,7 +52,7 @@ def _tables(outcome: Outcome) -> dict[str, pd.DataFrame]:
 
 
 def _metrics(outcome: Outcome) -> dict[str, Any]:
-    test, market = outcome.test, outcome.test.market
+    test, market, task = outcome.test, outcome.test.market, outcome.settings.get("task", {})
     notes = [wording.SYNTHETIC] if market.source == "synthetic" else []
     metrics = {
         "format": FORMAT,
@@ -62,7 +70,8 @@ def _metrics(outcome: Outcome) -> dict[str, Any]:
             "tickers": market.tickers,
             "bars_per_year": market.bars_per_year,
             "cost_bps": test.cost_bps,
-            "impact": outcome.settings.get("task", {}).get("impact", 0),
+            "impact": task.get("impact", 0),
+            "execution_lag": task.get("execution_lag", 0),
             "free": is_free(test),
         },
         "statistics": evidence(test),
@@ -78,7 +87,9 @@ def _ends(dates: pd.DatetimeIndex) -> list[str]:
 
 def _period(record: Record) -> dict[str, Any]:
     first, last = _ends(record.market.dates[record.rows])
-    return {"first": first, "last": last, "bars": len(record.bars)}
+    # Only the period's own prices, so that runs with different training spans can still be ranked together.
+    prices = record.market.take(slice(record.bars.start - 1, record.bars.stop))
+    return {"first": first, "last": last, "bars": len(record.bars), "hash": prices.content_hash}
 
 
 def _strict(value: Any) -> Any:

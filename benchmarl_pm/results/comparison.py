@@ -1,0 +1,137 @@
+"""`benchmarl-pm report`: any set of finished runs on one page."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from benchmarl_pm.errors import InputError
+from benchmarl_pm.results import comparison_figures, comparison_tables, wording
+from benchmarl_pm.results.figures import render
+from benchmarl_pm.results.page import Page, Picture, Section, Table
+from benchmarl_pm.results.pooling import cohorts, conditions, without_copies
+from benchmarl_pm.results.publishing import publish
+from benchmarl_pm.results.ranking import Ranking
+from benchmarl_pm.results.run import EQUAL_WEIGHT, Run, find_runs
+from benchmarl_pm.results.terminal import print_comparison
+from benchmarl_pm.results.wording import counted, number
+
+
+def compare(dirs: list[Path], out: Path) -> None:
+    """Compare the finished runs in or under `dirs`, write the page and its files to `out`, and print the ranking."""
+    runs, unfinished = find_runs(dirs)
+    left_out = [f"Left out as unfinished: {', '.join(map(str, unfinished))}."] if unfinished else []
+    if not runs:
+        hint = f"{left_out[0]} Finish a run with: benchmarl-pm resume RUN" if left_out else "Name a run's folder"
+        raise InputError(f"no finished run in {', '.join(map(str, dirs))}. {hint}")
+    page = comparison(runs, left_out)
+    publish(page, out)
+    print_comparison(page, out)
+
+
+def comparison(runs: Sequence[Run], notes: Sequence[str] = ()) -> Page:
+    """The page for `runs`. Cohorts with different dates, data or costs get a ranking each, and no common winner."""
+    runs, copies = without_copies(runs)
+    notes = [*notes, *_shared_notes(runs)]
+    if copies:
+        notes.append(f"Left out as copies of other runs: {', '.join(str(run.folder) for run in copies)}.")
+    rankings = [Ranking(cohort) for cohort in cohorts(runs)]
+    title = f"Comparison of {counted(len(runs), 'run')}"
+    if len(rankings) == 1:
+        (ranking,) = rankings
+        sections = [Section(name, parts) for name, parts in _contents(ranking, "").items() if parts]
+        return Page(title, _terms(ranking), _verdict(ranking), notes, sections)
+
+    sections = []
+    for index, ranking in enumerate(rankings, 1):
+        parts = [part for each in _contents(ranking, f"set{index}_").values() for part in each]
+        sections.append(Section(f"Set {index}", [_terms(ranking), _verdict(ranking), *parts]))
+    faced = [conditions(ranking.runs[0]) for ranking in rankings]
+    differing = " and ".join(key for key in faced[0] if any(each[key] != faced[0][key] for each in faced))
+    verdict = (
+        f"These runs cannot be ranked together: they differ in {differing}. "
+        f"They form {len(rankings)} sets, each ranked by itself."
+    )
+    return Page(title, "", verdict, notes, sections)
+
+
+def _shared_notes(runs: Sequence[Run]) -> list[str]:
+    """The runs' own notes, such as that prices are synthetic, each once."""
+    counts = Counter(note for run in runs for note in run.metrics["notes"])
+    return [note if count == len(runs) else f"{note} ({count} of {len(runs)} runs)" for note, count in counts.items()]
+
+
+def _terms(ranking: Ranking) -> str:
+    first, terms = ranking.runs[0], ranking.terms
+    tasks = ", ".join(dict.fromkeys(str(run.flat_settings.get("task.name", "a task")) for run in ranking.runs))
+    lag = f", trades {counted(terms['execution_lag'], 'bar')} late" if terms["execution_lag"] else ""
+    return (
+        f"{counted(len(ranking.runs), 'run')} on {tasks}: {counted(len(terms['tickers']), 'asset')}, "
+        f"{first.metrics['data']['source']} data (test hash {terms['test']['hash'][:8]}), {wording.costs(terms)}{lag}. "
+        f"Validation {wording.span(terms['validation'])}, test {wording.span(terms['test'])}."
+    )
+
+
+def _verdict(ranking: Ranking) -> str:
+    best = ranking.groups[0]
+    chosen = f"The best of {len(ranking.groups)} groups by {ranking.criterion} is {best.label}. "
+    if best.runs[0].headline == EQUAL_WEIGHT:
+        return (chosen if len(ranking.groups) > 1 else "") + best.runs[0].metrics["verdict"]
+    subject = best.label + (f", averaged over {len(best.runs)} seeds," if len(best.runs) > 1 else "")
+    if len(ranking.groups) > 1:
+        seeds = f", averaged over {len(best.runs)} seeds" if len(best.runs) > 1 else ""
+        subject = f"the best of {len(ranking.groups)} groups by {ranking.criterion} ({best.label}{seeds})"
+    return wording.verdict(subject, ranking.statistics[best], ranking.terms)
+
+
+def _contents(ranking: Ranking, prefix: str) -> dict[str, list[str | Table | Picture]]:
+    return {
+        "Ranking": list(_ranking(ranking, prefix)),
+        "Choosing the best": list(_selection(ranking, prefix)),
+        "Metrics": [*comparison_tables.pooled(ranking, prefix), comparison_tables.runs(ranking, prefix)],
+    }
+
+
+def _picture(ranking: Ranking, prefix: str, draw: Callable[[Ranking], Figure], caption: str) -> Picture:
+    return render(prefix + draw.__name__, caption, partial(draw, ranking), ranking.runs[0].synthetic)
+
+
+def _ranking(ranking: Ranking, prefix: str) -> Iterator[str | Table | Picture]:
+    yield comparison_tables.standings(ranking, prefix)
+    if not ranking.one_objective:
+        yield "These runs' objectives measure different things, so the validation Sharpe ratio ranks them."
+    if len({run.metrics["data"]["hash"] for run in ranking.runs}) > 1:
+        yield "These runs share their validation and test prices, but not all the prices before them."
+    count = len(comparison_figures.challengers(ranking))
+    if count > 1:
+        yield (
+            "Only the first row's interval is a fair test, since validation picked it. Among the others, "
+            "expect one in twenty to exclude zero by chance."
+        )
+    if count and (len(ranking.runs) > 1 or not prefix):
+        shown = f" The best {comparison_figures.MOST_ROWS} are shown." if count > comparison_figures.MOST_ROWS else ""
+        caption = f"Each group's edge with its 95% interval. Ticks are single seeds.{shown}"
+        yield _picture(ranking, prefix, comparison_figures.edges, caption)
+        caption = "The leading groups' test wealth relative to equal weight's, as a mean over seeds."
+        yield _picture(ranking, prefix, comparison_figures.wealth, caption)
+
+
+def _selection(ranking: Ranking, prefix: str) -> Iterator[str | Table | Picture]:
+    if len(ranking.trials) < 2:
+        return
+    best = ranking.best_run
+    label = next(group.label for group in ranking.groups if best in group.runs)
+    yield (
+        f"Of {len(ranking.trials)} distinct trials, the best single run by {ranking.criterion} is {best.folder} "
+        f"({label}, seed {best.settings.get('seed')}). {best.metrics['verdict']}"
+    )
+    yield comparison_tables.deflation(ranking, prefix)
+    yield (
+        f"The probability of backtest overfitting is {number(ranking.overfitting)}: that is how often the run with "
+        "the best Sharpe ratio on one half of the test period ranks below the median on the other half. "
+        "Near 0.5 or above, the order of these runs is noise."
+    )
+    caption = "Every run, in its group's colour. If validation predicts the test, the points rise to the right."
+    yield _picture(ranking, prefix, comparison_figures.selection, caption)

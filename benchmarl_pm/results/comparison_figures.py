@@ -1,0 +1,69 @@
+"""Figures that set a cohort's groups side by side."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from benchmarl_pm.results import figures
+from benchmarl_pm.results.pooling import Group
+from benchmarl_pm.results.ranking import Ranking
+from benchmarl_pm.results.run import EQUAL_WEIGHT
+
+MOST_ROWS = 40
+MOST_LINES = len(figures.PALETTE)
+
+
+def challengers(ranking: Ranking) -> list[tuple[str, Group]]:
+    """The groups other than equal weight itself, best first, each labelled with its rank."""
+    ranked = [(rank, group) for rank, group in enumerate(ranking.groups, 1) if group.runs[0].headline != EQUAL_WEIGHT]
+    labels = figures.shorten([group.label for _, group in ranked])
+    return [(f"{rank}. {label}", group) for label, (rank, group) in zip(labels, ranked, strict=True)]
+
+
+def _colour(place: int) -> str:
+    return figures.PALETTE[place] if place < MOST_LINES else figures.GREY
+
+
+def edges(ranking: Ranking) -> Figure:
+    labels, shown = zip(*challengers(ranking)[:MOST_ROWS], strict=True)
+    figure, (axes,) = figures.canvas(max(2.2, 1.1 + 0.25 * len(shown)), left=figures.margin_for(labels))
+    found = [ranking.statistics[group]["over_equal_weight"] for group in shown]
+    figures.intervals(axes, found, [_colour(place) for place in range(len(shown))])
+    seeds = [group.values("sharpe") - group.values("sharpe", portfolio=EQUAL_WEIGHT) for group in shown]
+    rows = np.repeat(np.arange(len(shown)), list(map(len, seeds)))
+    axes.scatter(np.concatenate(seeds), rows, marker="|", color=figures.INK, linewidths=0.7, zorder=4)
+    axes.set_yticks(range(len(shown)), labels)
+    axes.set(xlabel="Test Sharpe ratio less equal weight's", ylabel="Rank on validation")
+    axes.locator_params("x", nbins=6)
+    return figure
+
+
+def wealth(ranking: Ranking) -> Figure:
+    shown = challengers(ranking)[:MOST_LINES]
+    rows = -(-len(shown) // 2)
+    height = 3.6 + 0.2 * rows
+    figure, (axes,) = figures.canvas(height, top=1 - (0.25 + 0.2 * rows) / height)
+    for place, (label, group) in enumerate(shown):
+        grown = [((1 + run.returns()).cumprod(), run.headline) for run in group.runs]
+        lead = np.mean([table[name] / table[EQUAL_WEIGHT] - 1 for table, name in grown], axis=0)
+        axes.plot(grown[0][0].index.to_numpy(), lead, color=_colour(place), label=label)
+    axes.axhline(0, color=figures.INK, linewidth=1)
+    figures.percent_axis(axes, "Wealth over equal weight's")
+    figures.date_axis(axes)
+    figures.legend(axes, columns=2)
+    return figure
+
+
+def selection(ranking: Ranking) -> Figure:
+    figure, (axes,) = figures.canvas(3.6)
+    for place, (_, group) in enumerate(challengers(ranking)):
+        scores = [ranking.score(run) for run in group.runs]
+        axes.plot(scores, group.values("sharpe"), "o", color=_colour(place), markersize=4.5, alpha=0.85)
+    best = ranking.best_run
+    test = {name: np.array(found["sharpe"], float) for name, found in best.metrics["test"].items()}
+    ring = {"markersize": 12, "fillstyle": "none", "color": figures.INK}
+    axes.plot(ranking.score(best), test[best.headline], "o", label="best run on validation", **ring)
+    axes.axhline(float(test[EQUAL_WEIGHT]), color=figures.INK, linewidth=1, label="its equal weight")
+    axes.set(xlabel=f"V{ranking.criterion[1:]}", ylabel="Test Sharpe ratio")
+    axes.margins(0.06)
+    figures.legend(axes)
+    return figure

@@ -1,0 +1,66 @@
+"""Figures of a trained team: how alike its agents are, and how they learned."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
+
+from benchmarl_pm.portfolio.similarity import correlation, cosine, total_variation
+from benchmarl_pm.results import figures
+from benchmarl_pm.results.run import Run
+
+MOST_BARS = 600  # sampled for the similarity figure, whose work grows with the square of the agents
+
+
+def similarity(run: Run) -> Figure:
+    agents, bars = run.agents, run.terms["test"]["bars"]
+    rows = np.linspace(0, bars - 1, min(bars, MOST_BARS)).round().astype(int)
+    books = [run.weights(name).iloc[rows] for name in agents]
+    held, pairs = np.stack(books, axis=1), np.triu_indices(len(agents), 1)
+    measures = {"Correlation": correlation, "TV distance": total_variation, "Cosine similarity": cosine}
+    batches = np.array_split(held, min(len(held), 1 + held.size * len(agents) // 2**21))
+    values = {name: np.concatenate([measure(batch) for batch in batches]) for name, measure in measures.items()}
+
+    if len(agents) == 2:
+        figure, (history,) = figures.canvas(3)
+    else:
+        figure, (history, matrix) = figures.canvas(3.8, 1, 2, right=1.0, width_ratios=[2, 1], wspace=0.18)
+        means = values["Correlation"].mean(0)
+        image = matrix.imshow(np.where(np.eye(len(agents)), np.nan, means), aspect="auto", interpolation="none")
+        ticks = range(0, len(agents), 1 + (len(agents) - 1) // 8)
+        matrix.set(xticks=ticks, yticks=ticks, xlabel="Agent", ylabel="Agent")
+        matrix.grid(False)
+        figures.colour_bar(image, [matrix], "Mean correlation")
+    for (name, matrices), colour in zip(values.items(), (figures.RED, figures.INK, figures.SKY), strict=True):
+        mean = pd.Series(matrices[:, *pairs].mean(1)).rolling(1 + len(rows) // 60, min_periods=1, center=True).mean()
+        history.plot(books[0].index.to_numpy(), mean.to_numpy(), color=colour, label=name)
+    history.set_ylabel("Mean over pairs of agents")
+    figures.date_axis(history)
+    figures.legend(history)
+    return figure
+
+
+def learning(run: Run) -> Figure:
+    curve = run.table("learning_curve")
+    labels = {
+        "train_reward": "Training reward per step",
+        "validation_reward": "Validation reward per step",
+        "loss_objective": "Policy loss",
+        "loss_critic": "Critic loss",
+    }
+    shown = [key for key in labels if key in curve and curve[key].notna().any()] or ["train_reward"]
+    keys = [key for key in ("window", "seed") if key in curve]
+    lines = [line for _, line in curve.groupby(keys)] if keys else [curve]
+    rows, columns = (2, 2) if len(shown) == 4 else (1, len(shown))
+    figure, panels = figures.canvas(0.9 + 1.9 * rows, rows, columns, left=1.0)
+    for axes, key in zip(panels, shown, strict=True):
+        for line in lines:
+            points = line.dropna(subset=key)
+            style = {"marker": "." if len(points) < 40 else "", "alpha": 1 if len(lines) == 1 else 0.4}
+            axes.plot(points["frames"].to_numpy(), points[key].to_numpy(), color=figures.BLUE, **style)
+        axes.set_ylabel(labels[key])
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        axes.locator_params(nbins=4)
+    for axes in panels[-columns:]:
+        axes.set_xlabel("Frames")
+    return figure

@@ -1,0 +1,83 @@
+"""Figures that every run has: wealth, drawdown, the edge over equal weight, and weights."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from benchmarl_pm.portfolio import metrics
+from benchmarl_pm.results import figures
+from benchmarl_pm.results.run import EQUAL_WEIGHT, Run
+
+MOST_ASSETS = 20  # rows of a weights panel
+
+
+def wealth(run: Run) -> Figure:
+    returns = run.returns()
+    styles = figures.line_styles(list(returns), run.headline)
+    figure, (growth, relative, drawdown) = figures.canvas(7.2, 3, height_ratios=[2, 1, 1])
+    dates, grown = returns.index.to_numpy(), (1 + returns).cumprod()
+    for name, style in styles.items():
+        growth.plot(dates, grown[name].to_numpy(), **style)
+        drawdown.plot(dates, metrics.drawdowns(returns[name].to_numpy()), **style | {"linewidth": 0.8})
+        relative.plot(dates, (grown[name] / grown[EQUAL_WEIGHT] - 1).to_numpy(), **style)
+    growth.set_ylabel("Wealth, from a start of 1")
+    if grown.min(axis=None) > 0 and grown.max(axis=None) > 20 * grown.min(axis=None):
+        growth.set(yscale="log", ylabel="Wealth, from a start of 1 (log scale)")
+        growth.yaxis.set_major_formatter("{x:g}")
+        growth.minorticks_off()
+    if (grown.max(axis=1) / grown[EQUAL_WEIGHT]).max() > 20:
+        relative.set_yscale("symlog")
+    figures.percent_axis(relative, "Wealth over\nequal weight's")
+    if relative.get_yscale() == "symlog":
+        relative.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
+    figures.percent_axis(drawdown, "Drawdown")
+    figures.date_axis(drawdown)
+    figures.legend(growth)
+    return figure
+
+
+def edges(run: Run) -> Figure:
+    found = {name: each for name, each in run.metrics["statistics"].items() if "over_equal_weight" in each}
+    styles = figures.line_styles(list(run.metrics["test"]), run.headline)
+    labels = figures.shorten(list(found), 24)
+    figure, (edge, cost) = figures.canvas(max(3, 1 + 0.22 * len(found)), 1, 2, left=figures.margin_for(labels))
+    colours = [styles[name]["color"] for name in found]
+    figures.intervals(edge, [each["over_equal_weight"] for each in found.values()], colours)
+    edge.set_yticks(range(len(found)), labels)
+    edge.set(xlabel="Sharpe ratio less equal weight's, with 95% interval", ylabel="Portfolio")
+    edge.locator_params("x", nbins=6)
+    for name, style in styles.items():
+        by_fee = run.metrics["test"][name]["sharpe_at_bps"]
+        cost.plot([int(bps) for bps in by_fee], np.array(list(by_fee.values()), float), marker=".", **style)
+    cost.set(xlabel="Fee (basis points of each unit traded)", ylabel="Sharpe ratio", xticks=list(map(int, by_fee)))
+    figure.legend(loc="upper right", ncols=8, borderaxespad=0.2, columnspacing=1.4)
+    return figure
+
+
+def largest(weights: pd.DataFrame) -> np.ndarray:
+    """The positions of the assets with the largest mean weights, largest first."""
+    return np.argsort(-weights.mean().to_numpy().round(12), kind="stable")[:MOST_ASSETS]
+
+
+def weights(run: Run, portfolios: Sequence[str]) -> Figure:
+    """A heat map rather than stacked areas, which no palette can label beyond a handful of assets."""
+    books = [run.weights(name) for name in portfolios]
+    shown, dates = largest(books[0]), books[0].index
+    labels = figures.shorten(list(books[0].columns[shown]), 24)
+    panel = max(1.0, 0.16 * len(shown))
+    height = 0.65 + (panel + 0.35) * len(books)
+    figure, panels = figures.canvas(height, len(books), left=figures.margin_for(labels), right=1.1, hspace=0.35 / panel)
+    dates = dates.append(run.returns().index[-1:])
+    images = []
+    for axes, name, book in zip(panels, portfolios, books, strict=True):
+        images.append(figures.heat_map(axes, book.to_numpy()[:, shown], dates))
+        axes.set_yticks(range(len(shown)), labels, fontsize=8.5)
+        axes.set(title=name, ylabel="Asset")
+    highest = max(image.get_clim()[1] for image in images)
+    for image in images:
+        image.set_clim(0, highest)
+    figures.date_axis(panels[-1])
+    figures.colour_bar(images[0], panels, "Weight", percent=True)
+    return figure

@@ -1,0 +1,125 @@
+"""The tables of a run's report."""
+
+import math
+from typing import Any
+
+import pandas as pd
+
+from benchmarl_pm.portfolio import metrics
+from benchmarl_pm.results import wording
+from benchmarl_pm.results.page import Table
+from benchmarl_pm.results.run import Run
+from benchmarl_pm.results.wording import number
+
+METRICS = {
+    "total_return": ("Total return", ",.1%"),
+    "cagr": ("CAGR", ",.1%"),
+    "volatility": ("Volatility", ".1%"),
+    "sharpe_before_fees": ("Sharpe before fees", ".3f"),
+    "sharpe": ("Sharpe", ".3f"),
+    "sortino": ("Sortino", ".2f"),
+    "calmar": ("Calmar", ".2f"),
+    "max_drawdown": ("Max drawdown", ".1%"),
+    "turnover": ("Turnover per bar", ".2%"),
+    "weight_change": ("Weight change", ".2%"),
+    "information_ratio": ("Information ratio", ".2f"),
+    "relative_drawdown": ("Relative drawdown", ".1%"),
+}
+
+
+def metric_cells(found: dict[str, Any]) -> dict[str, str]:
+    return {heading: number(found[key], style) for key, (heading, style) in METRICS.items() if key in found}
+
+
+def performance(run: Run, period: str) -> Table:
+    rows = []
+    for name, found in run.metrics[period].items():
+        before = {} if run.terms["free"] else {"sharpe_before_fees": found["sharpe_at_bps"]["0"]}
+        rows.append({"Portfolio": name} | metric_cells(found | before))
+    caption = f"{wording.period(run.terms, period)}."
+    return Table(period, caption, rows, highlight=run.headline)
+
+
+def luck(run: Run) -> Table:
+    rows = []
+    for name, found in run.metrics["statistics"].items():
+        row = {"Portfolio": name, "Sharpe": wording.interval(found["sharpe"])}
+        if "over_equal_weight" in found:
+            row["Less equal weight's"] = wording.interval(found["over_equal_weight"], "+.3f")
+            row["p"] = number(found["over_equal_weight"]["p_value"], ".3f")
+            row["Fee that ends the edge (bp)"] = wording.break_even(found["break_even_bps"])
+        if "over_benchmark" in found:
+            row["Less the benchmark's"] = wording.interval(found["over_benchmark"], "+.3f")
+        rows.append(row)
+    caption = "Test Sharpe ratios, net of the task's costs, with 95% block-bootstrap intervals. Differences are paired."
+    return Table("luck", caption, rows, highlight=run.headline)
+
+
+def by_year(run: Run) -> pd.DataFrame:
+    """Each portfolio's test results in each calendar year."""
+    returns, excess, year = run.returns(), run.excess(), run.terms["bars_per_year"]
+    rows = []
+    for label, bars in returns.groupby(returns.index.year).indices.items():
+        for name, net, over in zip(returns, returns.to_numpy()[bars].T, excess.to_numpy()[bars].T, strict=True):
+            found = metrics.total_return(net), metrics.sharpe(over, year), metrics.max_drawdown(net)
+            rows.append((label, name, len(bars), *found))
+    return pd.DataFrame(rows, columns=["year", "portfolio", "bars", "total_return", "sharpe", "max_drawdown"])
+
+
+def years(run: Run) -> Table:
+    shown = dict.fromkeys(name for name in (run.headline, "equal_weight", "benchmark") if name in run.metrics["test"])
+    rows = []
+    for year, results in run.table("by_year").groupby("year"):
+        found = results.set_index("portfolio")
+        row = {"Year": str(year), "Bars": f"{found['bars'].iloc[0]:,}"}
+        row |= {f"Return: {name}": number(found.at[name, "total_return"], ",.1%") for name in shown}
+        rows.append(row | {f"Sharpe: {name}": number(found.at[name, "sharpe"]) for name in shown})
+    return Table("years", "Calendar years of the test period. A part year's return is not annualised.", rows)
+
+
+def concentration(run: Run) -> Table:
+    rows = [
+        {
+            "Portfolio": name,
+            "Weight entropy (nats)": number(found["weight_entropy"]),
+            "Equivalent number of equal holdings": number(math.exp(found["weight_entropy"]), ".1f"),
+            "Effective number of bets": number(found["effective_bets"]),
+        }
+        for name, found in run.metrics["statistics"].items()
+        if "weight_entropy" in found
+    ]
+    caption = "Means over test bars. Bets count uncorrelated sources of risk, so stocks that move together make one."
+    return Table("concentration", caption, rows, highlight=run.headline)
+
+
+def windows(run: Run) -> Table:
+    rows = []
+    for found in run.table("windows").to_dict("records"):
+        row = {"Window": str(found["window"]), "Seed": str(found["seed"]), "Chosen": "yes" if found["chosen"] else ""}
+        row |= {period.capitalize(): str(found[period]) for period in ("train", "validation", "test")}
+        rows.append(row | {"Objective": number(found["objective"], ".4f")} | metric_cells(found))
+    if mean := (run.metrics.get("windows") or {}).get("mean"):
+        rows.append({"Window": "Mean"} | metric_cells(mean))
+    caption = "Each window's test results. A mean of the windows' Sharpe ratios is not the Sharpe ratio of the whole."
+    return Table("windows", caption, rows, highlight="Mean")
+
+
+def off_policy(run: Run) -> Table:
+    estimates = {
+        "direct": "Direct",
+        "ips": "IPS",
+        "self_normalised": "Self-normalised",
+        "doubly_robust": "Doubly robust",
+        "realised": "Realised",
+    }
+    rows = [
+        {key.capitalize(): str(found[key]) for key in ("split", "horizon", "mode")}
+        | {heading: number(found[key], ".5f") for key, heading in estimates.items()}
+        for found in run.table("off_policy").to_dict("records")
+    ]
+    return Table("off_policy", "Off-policy estimates of each mode's value, beside the realised one", rows, folded=True)
+
+
+def settings(run: Run) -> Table:
+    rows = [{"Setting": key, "Value": wording.setting(value)} for key, value in run.flat_settings.items()]
+    return Table("settings", "Every setting of this run", rows, folded=True, prose=True)
