@@ -1,6 +1,6 @@
 # Twenty S&P 500 stocks that need no network, daily.
 defaults:
-  - override /data: sample
+  - override /data@_global_.data: sample
 
 tickers: [AAPL, AMD, BAC, BBY, CVX, GE, HD, JNJ, JPM, KO, LLY, MRK, MSFT, PEP, PFE, PG, RRC, UNH, WMT, XOM]
 benchmark: SP500 # a price index, whereas the stocks' prices include dividends
