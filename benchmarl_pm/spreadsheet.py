@@ -35,7 +35,12 @@ def read_csv(path: str | Path) -> pd.DataFrame:
             dated = name not in _LABELS and re.fullmatch(_DATE, column.dropna().iloc[0])
             dated = dated and column.dropna().str.fullmatch(_DATE).all()
             frame[name] = pd.to_datetime(column, format="ISO8601") if dated else column.str.removeprefix("'")
-    return frame.rename(columns=lambda name: name.removeprefix("'"))
+    return frame.rename(columns=unescape)
+
+
+def unescape(cell: str) -> str:
+    """A cell's text as it was before `write_csv` made it safe."""
+    return cell.removeprefix("'")
 
 
 def _cells(column: pd.Series) -> pa.Array:

@@ -19,6 +19,20 @@ def stack(dates: pd.DatetimeIndex, tickers: Sequence[str], panels: Mapping[str, 
     return pd.DataFrame(keys | {name: panel.ravel("F") for name, panel in panels.items()}, copy=False)
 
 
+def adjust(bars: pd.DataFrame) -> pd.DataFrame:
+    """Make the column `adjusted` the close, scale the open, high and low with it, and drop unpriced rows."""
+    if "adjusted" in bars:
+        adjusted, close = bars["adjusted"], bars.get("close", np.nan)
+        if adjusted.hasnans:
+            # A ticker that has no adjusted close at all keeps its plain one. The two are never mixed.
+            has_any = adjusted.notna().groupby(bars["ticker"], observed=True).transform("any")
+            adjusted = adjusted.where(has_any, close)
+        factor = (adjusted / close).mask(adjusted == close, 1)
+        scaled = {field: bars[field] * factor for field in ("open", "high", "low") if field in bars}
+        bars = bars.drop(columns="adjusted").assign(close=adjusted, **scaled)
+    return bars.dropna(subset="close") if bars["close"].hasnans else bars
+
+
 def place(bar: pd.Series) -> str:
     """The start of a message about one bar: its file and line, if it has them."""
     return f"{bar['file']}, line {bar['line']}: " if "file" in bar else ""

@@ -29,8 +29,11 @@ def check_prices(bars: pd.DataFrame, *, rate: bool = False) -> None:
 
 def looks_like_returns(values: np.ndarray) -> bool:
     """Prices and rates keep their sign for long stretches; returns change it every other bar."""
-    changes = np.count_nonzero(np.diff(values[values != 0] < 0))
-    return bool(changes >= max(3, len(values) / 4))
+    values = values[np.isfinite(values)]
+    gross = len(values) >= 30 and abs(values.mean() - 1) < 0.02 and values.std() > 0.003  # 1 + r, and not a peg
+    net = values - gross
+    changes = np.count_nonzero(np.diff(net[net != 0] < 0))
+    return bool(changes >= max(3, len(values) / (3 if gross else 4)))
 
 
 def check_splits(market: Market, bars: pd.DataFrame, accepted: tuple[str, ...]) -> None:

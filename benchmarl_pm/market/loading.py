@@ -20,6 +20,7 @@ from benchmarl_pm.market.sessions import DAY, Frequency
 from benchmarl_pm.market.source import Source
 from benchmarl_pm.market.synthetic import synthetic_bars
 from benchmarl_pm.market.universe import Universe
+from benchmarl_pm.market.yahoo import yahoo_bars
 
 SYNTHETIC = "These prices are synthetic: no result on them says anything about a real market."
 
@@ -32,7 +33,7 @@ def load_market(source: Source, universe: Universe, *, latest: bool = False, ref
     now = sessions.now(source.timezone)
     first = universe.train.first - timedelta(universe.history_days)
     span = Period(first, now.date() if latest else universe.test.last)
-    everything = _fetch(source, universe, span, refresh or latest)
+    everything = _fetch(source, universe, span, refresh, latest)
     tickers = _assets(everything, universe, source)
     bars = everything[everything["ticker"].isin(tickers) & (everything["date"] >= pd.Timestamp(span.first))]
 
@@ -81,7 +82,7 @@ def load_market(source: Source, universe: Universe, *, latest: bool = False, ref
     return replace(market, notes=(*notes, *checks.observations(market, universe.train.first)))
 
 
-def _fetch(source: Source, universe: Universe, span: Period, refresh: bool) -> pd.DataFrame:
+def _fetch(source: Source, universe: Universe, span: Period, refresh: bool, latest: bool) -> pd.DataFrame:
     match source.source:
         case "files":
             return file_bars(Path(source.path or ""), source)
@@ -89,7 +90,8 @@ def _fetch(source: Source, universe: Universe, span: Period, refresh: bool) -> p
             return sample_bars()
         case "synthetic":
             return synthetic_bars(source, universe, span)
-    raise InputError("use data=files, data=sample or data=synthetic")
+        case "yahoo":
+            return yahoo_bars(source, universe, span, refresh=refresh, cached=not latest)
 
 
 def _name(source: Source) -> str:

@@ -1,5 +1,6 @@
 """Where prices come from, and how to read them."""
 
+import codecs
 from dataclasses import dataclass
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
@@ -15,12 +16,12 @@ class Reading:
     """What a file cannot always say about itself; `conf/data/files.yaml` explains each key."""
 
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
-    decimal: Literal[".", ","] | None = None
+    decimal: Literal["point", "comma"] | None = None
     date_column: str | None = None
     ticker_column: str | None = None
     price_column: str | None = None
     sheet: str | None = None
-    encoding: str = "utf-8"
+    encoding: str | None = None
     timezone: str = "America/New_York"
 
     def __post_init__(self) -> None:
@@ -28,6 +29,14 @@ class Reading:
             ZoneInfo(self.timezone)
         except (KeyError, ValueError, OSError):
             raise InputError(f"data.timezone={self.timezone} is no time zone: use a name like Europe/Paris") from None
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except LookupError:
+            raise InputError(f"data.encoding={self.encoding} is no encoding: use a name like shift_jis") from None
+
+    @property
+    def decimal_mark(self) -> str | None:
+        return {"point": ".", "comma": ",", None: None}[self.decimal]
 
 
 @dataclass(frozen=True, kw_only=True)

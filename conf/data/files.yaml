@@ -4,12 +4,12 @@ path: ??? # a file, or a folder of them
 
 # --- Needed only where a file leaves room for doubt; the message then names the key.
 date_order: null # dmy, mdy or ymd, for dates such as 01/02/2024
-decimal: null # "." or ",", for numbers such as 1,234
+decimal: null # point or comma, for numbers such as 1,234
 date_column: null
 ticker_column: null
 price_column: null
 sheet: null # of a workbook
-encoding: utf-8
+encoding: null # of text that is not UTF-8, UTF-16 or Windows-1252
 
 # --- The exchange's clock
 timezone: America/New_York # stamps in UTC are moved to it

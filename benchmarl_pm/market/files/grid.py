@@ -1,0 +1,146 @@
+"""A file as columns of cells, before anything is known about what they mean."""
+
+import csv
+import io
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
+import python_calamine
+
+from benchmarl_pm.errors import InputError
+from benchmarl_pm.market.limits import MAX_BYTES, MAX_ROWS, check_size
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+PARQUET = (".parquet", ".pq")
+SUFFIXES = (".csv", ".tsv", ".txt", ".gz", *PARQUET, *WORKBOOKS)
+_DELIMITERS = "\t;|,"  # the comma last, since it also occurs inside numbers and dates
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Columns hold trimmed text, except that Parquet's keep their types."""
+
+    path: Path
+    columns: list[pa.ChunkedArray]
+    lines: np.ndarray  # each row's number in the file, from 1
+    names: list[str] | None = None  # where the format keeps them apart from the rows
+    sheet: str | None = None
+    delimiter: str | None = None
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def take(self, rows: slice | np.ndarray) -> "Grid":
+        columns = [column[rows] if isinstance(rows, slice) else column.take(rows) for column in self.columns]
+        return replace(self, columns=columns, lines=self.lines[rows])
+
+    def rows(self) -> list[list[str]]:
+        cells = [["" if cell is None else str(cell) for cell in column.to_pylist()] for column in self.columns]
+        return [list(row) for row in zip(*cells, strict=True)]
+
+    def fault(self, row: int, message: str) -> InputError:
+        return InputError(f"{self.path}, line {self.lines[row]}: {message}")
+
+
+def read_grids(path: Path, encoding: str | None) -> list[Grid]:
+    """The file's one grid, or one for each sheet of a workbook."""
+    try:
+        if path.suffix.lower() in PARQUET:
+            return [_parquet(path)]
+        return _workbook(path) if path.suffix.lower() in WORKBOOKS else [_delimited(path, encoding)]
+    except (OSError, csv.Error, pa.ArrowException, python_calamine.CalamineError) as error:
+        raise InputError(f"{path} cannot be read as a table ({error}). Save it as CSV, Parquet or Excel") from error
+
+
+def distinct(column: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
+    """A column's distinct values as text, in order of appearance, and each row's position among them."""
+    encoded = pc.dictionary_encode(column, null_encoding="encode").combine_chunks()
+    return pc.utf8_trim_whitespace(encoded.dictionary.cast(pa.string()).fill_null("")), encoded.indices.to_numpy()
+
+
+def matches(cells: pa.Array | pa.ChunkedArray, pattern: str) -> np.ndarray:
+    return np.asarray(pc.match_substring_regex(cells, pattern, ignore_case=True).fill_null(False), bool)
+
+
+def _parquet(path: Path) -> Grid:
+    file = pq.ParquetFile(path)
+    check_size(path, file.metadata.num_rows, MAX_ROWS, "rows")
+    table = file.read()
+    columns = [c.cast(c.type.value_type) if pa.types.is_dictionary(c.type) else c for c in table.columns]
+    return Grid(path, columns, np.arange(1, len(table) + 1, dtype=np.int32), table.column_names)
+
+
+def _workbook(path: Path) -> list[Grid]:
+    book = python_calamine.CalamineWorkbook.from_path(path)
+    grids = []
+    for sheet in book.sheet_names:
+        rows = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+        table = _table([[f"{c:.0f}" if isinstance(c, float) and c.is_integer() else str(c) for c in r] for r in rows])
+        grids.append(Grid(path, _trimmed(table), np.arange(1, len(rows) + 1, dtype=np.int32), sheet=sheet))
+    return grids
+
+
+def _delimited(path: Path, encoding: str | None) -> Grid:
+    content = _utf8(path, encoding)
+    numeric = [line for line in content[: 2**20].splitlines()[:100] if len(re.findall(rb"\d", line)) > 4]
+    if not numeric:
+        return Grid(path, [], np.arange(0))
+    typical = numeric[len(numeric) // 2].decode(errors="ignore")  # neither a title nor a footer
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_DELIMITERS)
+    delimiter = sniffer.sniff(typical[:2000], _DELIMITERS).delimiter
+
+    def split(line: str) -> list[str]:
+        return next(csv.reader(io.StringIO(line, newline=""), delimiter=delimiter, skipinitialspace=True))
+
+    # Arrow is fast but takes rows of one width, so titles, footers and ragged rows are set aside and put back.
+    names = [str(i) for i in range(len(split(typical)))]
+    ragged: dict[int, list[str]] = {}
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        ragged[row.number] = split(row.text)
+        return "skip"
+
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(content),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
+        pyarrow.csv.ParseOptions(
+            delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
+        ),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+    )
+    lines = np.arange(1, len(table) + len(ragged) + 1, dtype=np.int32)
+    if ragged:
+        last = ragged.get(len(lines), [""])
+        if 1 < len(last) < len(names) and re.match(r"\d", last[0]) and not content.endswith((b"\n", b"\r")):
+            raise InputError(f"{path}, line {len(lines)}: the file stops in the middle of a row. Download it again")
+        order = np.argsort(np.r_[np.delete(lines, np.array(list(ragged)) - 1), list(ragged)], kind="stable")
+        table = pa.concat_tables([table, _table(list(ragged.values()))], promote_options="default").take(order)
+    return Grid(path, _trimmed(table), lines, delimiter=delimiter)
+
+
+def _utf8(path: Path, encoding: str | None) -> bytes:
+    from bs4 import UnicodeDammit  # slow to import
+
+    with pa.input_stream(path, compression="gzip" if path.suffix.lower() == ".gz" else None) as stream:
+        content = bytearray()
+        while block := stream.read(2**24):
+            content += block
+            check_size(path, len(content), MAX_BYTES, "bytes or more")
+    text = UnicodeDammit(bytes(content), [encoding] if encoding else [], user_encodings=["utf-8", "windows-1252"])
+    return (text.unicode_markup or "").encode()
+
+
+def _table(rows: list[list[str]]) -> pa.Table:
+    width = max(map(len, rows), default=0)
+    return pa.table({str(i): [row[i] if i < len(row) else "" for row in rows] for i in range(width)})
+
+
+def _trimmed(table: pa.Table) -> list[pa.ChunkedArray]:
+    return [pc.utf8_trim(column.fill_null(""), ' \t\r\n"\xa0\u202f\u200b\ufeff\x1a') for column in table.columns]
