@@ -49,9 +49,11 @@ def comparison(runs: Sequence[Run], notes: Sequence[str] = ()) -> Page:
         parts = [part for each in _contents(ranking, f"set{index}_").values() for part in each]
         sections.append(Section(f"Set {index}", [_terms(ranking), _verdict(ranking), *parts]))
     faced = [conditions(ranking.runs[0]) for ranking in rankings]
-    differing = " and ".join(key for key in faced[0] if any(each[key] != faced[0][key] for each in faced))
+    differing = [key for key in faced[0] if any(each[key] != faced[0][key] for each in faced)]
+    if "dates" in differing and len({run.metrics["data"]["hash"] for run in runs}) == 1:
+        differing.remove("data")  # other rows of the same prices
     verdict = (
-        f"These runs cannot be ranked together: they differ in {differing}. "
+        f"These runs cannot be ranked together: they differ in {' and '.join(differing)}. "
         f"They form {len(rankings)} sets, each ranked by itself."
     )
     return Page(title, "", verdict, notes, sections)
@@ -76,14 +78,14 @@ def _terms(ranking: Ranking) -> str:
 
 def _verdict(ranking: Ranking) -> str:
     best = ranking.groups[0]
-    chosen = f"The best of {len(ranking.groups)} groups by {ranking.criterion} is {best.label}. "
     if best.runs[0].headline == EQUAL_WEIGHT:
-        return (chosen if len(ranking.groups) > 1 else "") + best.runs[0].metrics["verdict"]
-    subject = best.label + (f", averaged over {len(best.runs)} seeds," if len(best.runs) > 1 else "")
+        verdict = best.runs[0].metrics["verdict"]
+    else:
+        subject = best.label + (f" (mean of {len(best.runs)} seeds)" if len(best.runs) > 1 else "")
+        verdict = wording.verdict(subject, ranking.statistics[best], ranking.terms)
     if len(ranking.groups) > 1:
-        seeds = f", averaged over {len(best.runs)} seeds" if len(best.runs) > 1 else ""
-        subject = f"the best of {len(ranking.groups)} groups by {ranking.criterion} ({best.label}{seeds})"
-    return wording.verdict(subject, ranking.statistics[best], ranking.terms)
+        verdict += f" It is the best of {len(ranking.groups)} groups by {ranking.criterion}."
+    return verdict
 
 
 def _contents(ranking: Ranking, prefix: str) -> dict[str, list[str | Table | Picture]]:

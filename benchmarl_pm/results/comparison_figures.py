@@ -60,8 +60,7 @@ def selection(ranking: Ranking) -> Figure:
         axes.plot(scores, group.values("sharpe"), "o", color=_colour(place), markersize=4.5, alpha=0.85)
     best = ranking.best_run
     test = {name: np.array(found["sharpe"], float) for name, found in best.metrics["test"].items()}
-    ring = {"markersize": 12, "fillstyle": "none", "color": figures.INK}
-    axes.plot(ranking.score(best), test[best.headline], "o", label="best run on validation", **ring)
+    axes.plot(ranking.score(best), test[best.headline], "ko", ms=12, fillstyle="none", label="best run on validation")
     axes.axhline(float(test[EQUAL_WEIGHT]), color=figures.INK, linewidth=1, label="its equal weight")
     axes.set(xlabel=f"V{ranking.criterion[1:]}", ylabel="Test Sharpe ratio")
     axes.margins(0.06)

@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import PercentFormatter
 
 from benchmarl_pm.results.page import Picture
@@ -38,7 +39,7 @@ _STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
     "axes.xmargin": 0.01,
     "axes.formatter.useoffset": False,
-    "axes.prop_cycle": mpl.rcsetup.cycler(color=PALETTE),
+    "axes.prop_cycle": cycler(color=PALETTE),
     "grid.color": "#E8E8E8",
     "lines.linewidth": 1.3,
     "legend.frameon": False,
@@ -62,7 +63,7 @@ def render(name: str, caption: str, draw: Callable[[], Figure], synthetic: bool)
 
 
 def canvas(
-    height: float, rows: int = 1, columns: int = 1, *, left: float = 0.9, right: float = 0.3, **grid: Any
+    height: float, rows: int = 1, columns: int = 1, *, left: float = 1.1, right: float = 0.3, **grid: Any
 ) -> tuple[Figure, list[Axes]]:
     """A figure with fixed margins, in inches, since a layout engine would double the time to draw it."""
     figure = Figure((WIDTH, height))

@@ -58,7 +58,7 @@ def regime(run: Run) -> Figure:
         "signal": "Signal",
         "momentum_autocorrelation": "Momentum\nautocorrelation",
     }
-    figure, panels = figures.canvas(5.4, len(labels), left=1.1, hspace=0.2)
+    figure, panels = figures.canvas(5.4, len(labels), hspace=0.2)
     for axes, (key, label) in zip(panels, labels.items(), strict=True):
         axes.plot(decisions["date"].to_numpy(), decisions[key].to_numpy(float), color=figures.INK)
         axes.set_ylabel(label)

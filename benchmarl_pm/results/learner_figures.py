@@ -52,12 +52,12 @@ def learning(run: Run) -> Figure:
     keys = [key for key in ("window", "seed") if key in curve]
     lines = [line for _, line in curve.groupby(keys)] if keys else [curve]
     rows, columns = (2, 2) if len(shown) == 4 else (1, len(shown))
-    figure, panels = figures.canvas(0.9 + 1.9 * rows, rows, columns, left=1.0)
+    figure, panels = figures.canvas(0.9 + 1.9 * rows, rows, columns)
     for axes, key in zip(panels, shown, strict=True):
         for line in lines:
             points = line.dropna(subset=key)
-            style = {"marker": "." if len(points) < 40 else "", "alpha": 1 if len(lines) == 1 else 0.4}
-            axes.plot(points["frames"].to_numpy(), points[key].to_numpy(), color=figures.BLUE, **style)
+            marker, alpha = "." if len(points) < 40 else "", 1 if len(lines) == 1 else 0.4
+            axes.plot(*points[["frames", key]].to_numpy(float).T, color=figures.BLUE, marker=marker, alpha=alpha)
         axes.set_ylabel(labels[key])
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.locator_params(nbins=4)

@@ -20,7 +20,7 @@ def wealth(run: Run) -> Figure:
     dates, grown = returns.index.to_numpy(), (1 + returns).cumprod()
     for name, style in styles.items():
         growth.plot(dates, grown[name].to_numpy(), **style)
-        drawdown.plot(dates, metrics.drawdowns(returns[name].to_numpy()), **style | {"linewidth": 0.8})
+        drawdown.plot(dates, metrics.drawdowns(returns[name].to_numpy()), **style)[0].set_linewidth(0.8)
         relative.plot(dates, (grown[name] / grown[EQUAL_WEIGHT] - 1).to_numpy(), **style)
     growth.set_ylabel("Wealth, from a start of 1")
     if grown.min(axis=None) > 0 and grown.max(axis=None) > 20 * grown.min(axis=None):

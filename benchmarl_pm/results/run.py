@@ -100,10 +100,15 @@ class Run:
         return rows.iloc[:, 2:].set_axis(pd.DatetimeIndex(rows.iloc[:, 0]))
 
     def _by_date(self, name: str, period: str) -> pd.DataFrame:
-        table, bars = self.table(name), self.terms[period]["bars"]
+        table, bars, path = self.table(name), self.terms[period]["bars"], self.folder / f"{name}.csv"
         if len(table) != bars:
-            raise _damaged(self.folder / f"{name}.csv", f"it has {len(table)} rows, and {METRICS} counts {bars}")
-        return table.set_index("date")
+            raise _damaged(path, f"it has {len(table)} rows, and {METRICS} counts {bars}")
+        if not {"date", self.headline, EQUAL_WEIGHT} <= set(table):
+            raise _damaged(path, f"its columns are not the date and the portfolios of {METRICS}")
+        table = table.set_index("date")
+        if table.index.dtype.kind != "M" or table.to_numpy().dtype.kind not in "if":
+            raise _damaged(path, "a cell holds neither a date nor a number")
+        return table
 
 
 def find_runs(dirs: Iterable[Path]) -> tuple[list[Run], list[Path]]:
@@ -127,7 +132,7 @@ def find_runs(dirs: Iterable[Path]) -> tuple[list[Run], list[Path]]:
 
 
 def flatten(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in settings.items():
         flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
     return flat

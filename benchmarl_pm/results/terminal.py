@@ -1,5 +1,6 @@
 """Summaries of a run and of a comparison, for the terminal."""
 
+import textwrap
 from collections.abc import Sequence
 from itertools import takewhile
 from pathlib import Path
@@ -40,11 +41,7 @@ def print_comparison(page: Page, out: Path) -> None:
         if isinstance(ranking, PageTable) and ranking.name.endswith("ranking"):
             if opening:
                 console.print(f"{section.title}.", *opening, soft_wrap=True)
-            headings = [heading for heading in ranking.headings if "benchmark" not in heading]
-            table = _grid(headings)
-            for row in ranking.rows[:MOST_ROWS]:
-                table.add_row(*(row[heading].replace(" (", "\n(") for heading in headings))
-            console.print(table)
+            console.print(_standings(ranking))
             if len(ranking.rows) > MOST_ROWS:
                 console.print(f"The report has {len(ranking.rows) - MOST_ROWS} more.")
             console.print()
@@ -68,6 +65,16 @@ def _grid(headings: Sequence[str]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, heading in enumerate(headings):
         table.add_column(heading, justify="right" if index else "left", overflow="fold")
+    return table
+
+
+def _standings(ranking: PageTable) -> Table:
+    group, seeds, score, sharpe, edge = ranking.headings[:5]
+    table = _grid(
+        [group, seeds, *(textwrap.fill(heading, 10) for heading in (score, sharpe)), f"{edge}\n(95% interval)"]
+    )
+    for row in ranking.rows[:MOST_ROWS]:
+        table.add_row(row[group], row[seeds], row[score], row[sharpe].split()[0], row[edge])
     return table
 
 

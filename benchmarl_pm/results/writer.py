@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -87,8 +88,9 @@ def _ends(dates: pd.DatetimeIndex) -> list[str]:
 
 def _period(record: Record) -> dict[str, Any]:
     first, last = _ends(record.market.dates[record.rows])
-    # Only the period's own prices, so that runs with different training spans can still be ranked together.
+    # Only what the period's results are made of, so that runs with other training spans or inputs can be ranked.
     prices = record.market.take(slice(record.bars.start - 1, record.bars.stop))
+    prices = replace(prices, open=None, high=None, low=None, volume=None, vix=None)
     return {"first": first, "last": last, "bars": len(record.bars), "hash": prices.content_hash}
 
 

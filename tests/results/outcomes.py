@@ -1,5 +1,7 @@
 """Outcomes built by hand, from random prices and strategies with no skill unless they are given some."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import yaml
@@ -68,3 +70,22 @@ def save(folder, result):
     (folder / "config.yaml").write_text(yaml.safe_dump(result.settings))
     (folder / "run.json").write_text("{}")
     return write_results(folder, result)
+
+
+def with_routing(result):
+    """`result` with the hierarchical agent's audit trail."""
+    rng, record = np.random.default_rng(0), result.test
+    dates = record.market.dates[record.bars.start - 1 : record.bars.stop - 1 : 5]
+    modes = np.array(["optimizer", "consensus", "alpha"])[np.arange(len(dates)) // 13 % 3]
+    regime = ["volatility", "dispersion", "correlation", "signal", "momentum_autocorrelation"]
+    decisions = pd.DataFrame({"date": dates, "mode": modes, "solved": np.arange(len(dates)) != 7})
+    decisions[regime] = rng.uniform(0.1, 0.4, (len(dates), 5))
+    choices = [dates, record.assets, ["trend", "_mine $x^$"]]
+    experts = pd.MultiIndex.from_product(choices, names=["date", "ticker", "expert"]).to_frame(index=False)
+    estimates = dict.fromkeys(["direct", "ips", "self_normalised", "doubly_robust", "realised"], 0.00123)
+    tables = {
+        "decisions": decisions,
+        "experts": experts.assign(weight=np.resize([0.75, 0.25], len(experts))),
+        "off_policy": pd.DataFrame([{"split": "next", "horizon": 1, "mode": "alpha"} | estimates]),
+    }
+    return replace(result, tables=tables)
