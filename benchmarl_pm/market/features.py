@@ -1,0 +1,226 @@
+"""Named per-asset features. Row t uses rows up to t alone, and none depends on the unit of price.
+
+A number in a name is a window in bars. A feature is NaN until its window has filled, and wherever it is undefined.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from benchmarl_pm.errors import InputError
+from benchmarl_pm.market.panel import Market
+
+
+def lag(values: np.ndarray, bars: int) -> np.ndarray:
+    """Row t holds row t − `bars`."""
+    lagged = np.full(values.shape, np.nan)
+    lagged[bars:] = values[: max(len(values) - bars, 0)]
+    return lagged
+
+
+def rolling_sum(values: np.ndarray, window: int) -> np.ndarray:
+    """The sum of the latest `window` rows. Running totals make each row independent of later ones, to the bit."""
+    totals = np.cumsum(values, axis=0)
+    totals[window:] -= totals[:-window].copy()
+    return totals
+
+
+def rolling_mean(values: np.ndarray, window: int, least: int | None = None) -> np.ndarray:
+    """The mean of the finite values in the latest `window` rows, given `least` of them (by default, all)."""
+    known = np.isfinite(values)
+    counts = rolling_sum(known, window)
+    means = rolling_sum(np.where(known, values, 0), window) / np.maximum(counts, 1)
+    return np.where(counts >= (least or window), means, np.nan)
+
+
+def _covariance(x: np.ndarray, y: np.ndarray, window: int) -> np.ndarray:
+    return rolling_mean(x * y, window) - rolling_mean(x, window) * rolling_mean(y, window)
+
+
+def _deviation(values: np.ndarray, window: int) -> np.ndarray:
+    return np.sqrt(_covariance(values, values, window).clip(0))
+
+
+def _highest(values: np.ndarray, window: int) -> np.ndarray:
+    return pd.DataFrame(values).rolling(window).max().to_numpy()
+
+
+def _lowest(values: np.ndarray, window: int) -> np.ndarray:
+    return -_highest(-values, window)
+
+
+def _smooth(values: np.ndarray, rate: float, least: int) -> np.ndarray:
+    return pd.DataFrame(values).ewm(alpha=rate, adjust=False, min_periods=least).mean().to_numpy()
+
+
+def _field(market: Market, name: str) -> np.ndarray:
+    return getattr(market, name)
+
+
+def momentum(market: Market, window: int) -> np.ndarray:
+    """The log return over the window."""
+    return np.log(market.last_close / lag(market.last_close, window))
+
+
+def volatility(market: Market, window: int) -> np.ndarray:
+    """The standard deviation of log returns, per bar."""
+    return _deviation(momentum(market, 1), window)
+
+
+def average_distance(market: Market, window: int) -> np.ndarray:
+    """The close over its simple moving average, less 1."""
+    return market.last_close / rolling_mean(market.last_close, window) - 1
+
+
+def rsi(market: Market, window: int) -> np.ndarray:
+    """Wilder's relative strength index, moved from [0, 100] to [−1, 1]."""
+    change = market.last_close - lag(market.last_close, 1)
+    return _smooth(change, 1 / window, window) / _smooth(abs(change), 1 / window, window)
+
+
+def atr(market: Market, window: int) -> np.ndarray:
+    """Wilder's average true range, over the close."""
+    previous = lag(market.last_close, 1)
+    true_range = np.maximum(_field(market, "high"), previous) - np.minimum(_field(market, "low"), previous)
+    return _smooth(true_range, 1 / window, window) / market.last_close
+
+
+def macd(market: Market) -> np.ndarray:
+    """The 12-26 MACD line less its 9-bar signal line, over the close."""
+    line = _smooth(market.last_close, 2 / 13, 12) - _smooth(market.last_close, 2 / 27, 26)
+    return (line - _smooth(line, 2 / 10, 9)) / market.last_close
+
+
+def bar_range(market: Market, window: int) -> np.ndarray:
+    """The mean of log(high / low)."""
+    return rolling_mean(np.log(_field(market, "high") / _field(market, "low")), window, window // 2)
+
+
+def _position(value: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    return 2 * (value - low) / (high - low) - 1
+
+
+def channel(market: Market, window: int) -> np.ndarray:
+    """The close's place between the window's lowest close (−1) and its highest (1)."""
+    return _position(market.last_close, _lowest(market.last_close, window), _highest(market.last_close, window))
+
+
+def close_location(market: Market) -> np.ndarray:
+    """The close's place between the bar's low (−1) and high (1)."""
+    return _position(market.close, _field(market, "low"), _field(market, "high"))
+
+
+def gap(market: Market) -> np.ndarray:
+    """The log return from the last close to the open."""
+    return np.log(_field(market, "open") / lag(market.last_close, 1))
+
+
+def volume_shock(market: Market, window: int) -> np.ndarray:
+    """Log volume less its mean over the bars before."""
+    volume = np.log(_field(market, "volume"))
+    return volume - lag(rolling_mean(volume, window, window // 2), 1)
+
+
+def breakout(market: Market, window: int) -> np.ndarray:
+    """1 on a close above all of the window before it, −1 on one below, and otherwise 0."""
+    before = lag(market.last_close, 1)
+    return np.sign(market.last_close - market.last_close.clip(_lowest(before, window), _highest(before, window)))
+
+
+def drawdown(market: Market, window: int) -> np.ndarray:
+    return market.last_close / _highest(market.last_close, window) - 1
+
+
+def beta(market: Market, window: int) -> np.ndarray:
+    """The slope of the asset's log returns on the benchmark's."""
+    index = np.log1p(market.benchmark_returns)[:, None]
+    return _covariance(momentum(market, 1), index, window) / _covariance(index, index, window)
+
+
+def volume_flow(market: Market, window: int) -> np.ndarray:
+    """Volume on rising bars less volume on falling ones, as a share of all volume."""
+    volume, least = _field(market, "volume"), window // 2
+    return rolling_mean(np.sign(market.returns) * volume, window, least) / rolling_mean(volume, window, least)
+
+
+class Feature(NamedTuple):
+    compute: Callable[[Market], np.ndarray]
+    needs: tuple[str, ...] = ()  # fields besides the close
+
+
+_TECHNICAL = {
+    "momentum_5": Feature(partial(momentum, window=5)),
+    "momentum_20": Feature(partial(momentum, window=20)),
+    "momentum_60": Feature(partial(momentum, window=60)),
+    "rsi_14": Feature(partial(rsi, window=14)),
+    "atr_14": Feature(partial(atr, window=14), ("high", "low")),
+    "range_20": Feature(partial(bar_range, window=20), ("high", "low")),
+    "channel_20": Feature(partial(channel, window=20)),
+    "macd": Feature(macd),
+    "average_20": Feature(partial(average_distance, window=20)),
+    "average_60": Feature(partial(average_distance, window=60)),
+    "volatility_20": Feature(partial(volatility, window=20)),
+    "volatility_60": Feature(partial(volatility, window=60)),
+}
+_EVENTS = {
+    "gap": Feature(gap, ("open",)),
+    "volume_shock_20": Feature(partial(volume_shock, window=20), ("volume",)),
+    "breakout_60": Feature(partial(breakout, window=60)),
+}
+_ALPHAS = {
+    "momentum_1": Feature(partial(momentum, window=1)),
+    "momentum_120_20": Feature(lambda market: lag(momentum(market, 100), 20)),  # skips the latest 20 bars
+    "best_return_20": Feature(lambda market: _highest(momentum(market, 1), 20)),
+    "drawdown_60": Feature(partial(drawdown, window=60)),
+    "beta_60": Feature(partial(beta, window=60)),
+    "close_location": Feature(close_location, ("high", "low")),
+    "volume_flow_20": Feature(partial(volume_flow, window=20), ("volume",)),
+}
+FEATURES = _TECHNICAL | _EVENTS | _ALPHAS
+BASE = tuple(_TECHNICAL)
+RICH = tuple(FEATURES)
+
+
+def available(market: Market, names: Iterable[str] = RICH) -> tuple[str, ...]:
+    """Those of `names` that the market has the fields for."""
+    return tuple(name for name in names if not _missing(market, name))
+
+
+def _missing(market: Market, name: str) -> list[str]:
+    if name not in FEATURES:
+        raise InputError(f"there is no feature {name!r}: choose from {', '.join(FEATURES)}")
+    return [field for field in FEATURES[name].needs if getattr(market, field) is None]
+
+
+def feature(market: Market, name: str) -> np.ndarray:
+    """One feature, (bars, assets)."""
+    if missing := _missing(market, name):
+        raise InputError(f"the feature {name} needs {' and '.join(missing)}, which the data lacks: leave it out")
+    with np.errstate(divide="ignore", invalid="ignore"):
+        values = FEATURES[name].compute(market)
+    return np.ascontiguousarray(np.where(np.isfinite(values), values, np.nan))
+
+
+def feature_panel(market: Market, names: Sequence[str]) -> np.ndarray:
+    """The named features, (bars, assets, features)."""
+    panel = np.empty((*market.close.shape, len(names)))
+    for column, name in enumerate(names):
+        panel[..., column] = feature(market, name)
+    return panel
+
+
+def standardise(values: np.ndarray, limit: float = 3) -> np.ndarray:
+    """Z-scores across the assets of each bar, clipped to ±`limit`. A missing value counts as the bar's mean."""
+    centred, spread = cross_section(values)
+    return (centred / np.where(spread > 1e-12, spread, np.inf)).clip(-limit, limit)
+
+
+def cross_section(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Values less their bar's mean, 0 where missing, and each bar's standard deviation, (bars, 1)."""
+    known = ~np.isnan(values)
+    counts = np.maximum(known.sum(1, keepdims=True), 1)
+    centred = np.where(known, values - np.nansum(values, 1, keepdims=True) / counts, 0)
+    return centred, np.sqrt((centred**2).sum(1, keepdims=True) / counts)

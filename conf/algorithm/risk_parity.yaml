@@ -1,0 +1,3 @@
+# Weights inverse to each asset's variance.
+name: risk_parity
+lookback: 180 # bars
