@@ -6,6 +6,7 @@ import numpy as np
 
 from benchmarl_pm.baselines import BASELINES, Baseline
 from benchmarl_pm.errors import InputError
+from benchmarl_pm.hierarchy import Agent, Audit, Settings
 from benchmarl_pm.pipeline.contender import Contender, Trades
 from benchmarl_pm.portfolio import Exchange, backtest, equal_weight
 from benchmarl_pm.portfolio.covariance import require_history
@@ -21,6 +22,8 @@ def contender(algorithm: dict[str, Any], exchange: Exchange, seed: int, advice: 
     `advice` is a trained policy's (bars, assets) target weights at each close, NaN where it may not be used.
     """
     name, settings = algorithm["name"], {key: value for key, value in algorithm.items() if key != "name"}
+    if name == "hierarchical":
+        return _hierarchical(Agent(parse(Settings, settings, "algorithm"), exchange, seed, advice))
     if name in BASELINES:
         return _baseline(name, parse(BASELINES[name], settings, "algorithm"), exchange)
     if name != "equal_weight":
@@ -28,6 +31,17 @@ def contender(algorithm: dict[str, Any], exchange: Exchange, seed: int, advice: 
     if settings:
         raise InputError(f"algorithm.{next(iter(settings))} is not a setting: equal_weight has none")
     return lambda bars: Trades({name: backtest(equal_weight(exchange), exchange, bars)})
+
+
+def _hierarchical(agent: Agent) -> Contender:
+    def trade(bars: range) -> Trades:
+        run = agent.trade(bars)
+        audit = Audit(agent, run)
+        books = {"hierarchical": run.live} | (run.shadows if agent.settings.mode == "adaptive" else {})
+        ledgers = {name: book.ledger for name, book in books.items()}
+        return Trades(ledgers, {"hierarchy": audit.facts()}, audit.tables, audit.notes())
+
+    return trade
 
 
 def _baseline(name: str, baseline: Baseline, exchange: Exchange) -> Contender:
