@@ -28,6 +28,10 @@ class Ledger:
     def book(self, index: int) -> "Ledger":
         return Ledger(**{name: array[:, index] for name, array in vars(self).items()})
 
+    @staticmethod
+    def joined(periods: list["Ledger"]) -> "Ledger":
+        return Ledger(**{name: np.concatenate([vars(part)[name] for part in periods]) for name in vars(periods[0])})
+
 
 def backtest(strategy: Strategy, exchange: Exchange, bars: range, books: int | None = None) -> Ledger:
     """Trade `strategy` through `bars`, starting from equal weights. With `books`, holdings are (books, assets)."""

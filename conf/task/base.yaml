@@ -1,5 +1,7 @@
 # Every task starts from these settings.
 
+name: null # null: the name of the task's file
+
 # --- Series and dates
 tickers: null # null: every series in the data but the benchmark, VIX and rate
 benchmark: null # without one, the assets' mean return stands in wherever the market's is needed
@@ -18,3 +20,41 @@ cost_bps: 0 # basis points of every unit traded
 impact: 0 # Λ in the quadratic cost ½ Λ Σ(w − h)²
 rebalance: daily # daily, weekly, monthly, or a number of bars
 execution_lag: 0 # bars between a decision and its trade
+
+# Everything below concerns learners only.
+
+# --- The team
+n_agents: 2 # up to 16
+specialists: null # one entry an agent: the tickers that it may hold, or a group named in `asset_groups`
+asset_groups: null # a CSV file with two columns, ticker and group
+one_group: false # true: one BenchMARL group, with one optimiser; set for you when the algorithm needs it
+combine: equal # each agent's share of the combined book: equal, inverse_volatility or sharpe
+combine_window: 60 # bars behind that volatility or Sharpe ratio
+
+# --- Actions
+cash: false # adds a last asset that earns `rate` and trades free
+action_scale: 1 # weights are softmax(action_scale × action), with actions in [-1, 1]
+trade_rate: 1 # the share of the way from the holdings to those weights that a decision trades
+
+# --- Rewards
+reward: dsr # dsr, log_return (in percent) or your own as module.function; or a list, one an agent
+reward_scale: 1
+reward_cost_bps: null # the cost charged in training; null: cost_bps
+relative_reward: false # true: reward returns in excess of the benchmark's, not of `rate`
+shared_reward: false # true: every agent gets the team's mean reward
+dsr_bars: 252 # 1/η of the differential Sharpe ratio
+
+# --- Observations
+lookback: 60 # bars of log returns less the benchmark's; or a list, one an agent
+return_scale: 1 # multiplies those returns
+market_signals: true # the benchmark's vol20 and vol20/vol60, and the VIX
+features: [] # per-asset features by name (docs/hierarchy.md), standardised across assets
+factors: [] # your own files, each with one value per date and asset
+series: [] # your own files of market-wide series
+publication_lag_days: 1 # calendar days from the date of a value in those files until agents may see it
+foresight: false # true: show the next bar's returns. A leak on purpose, to check that learning works
+layout: flat # flat, or per_asset: a row for each asset
+
+# --- Episodes
+episode_length: 80 # decisions in a training episode, from a random start; null: the whole training period
+env: null # module.function that takes our PettingZoo env and returns the one to use

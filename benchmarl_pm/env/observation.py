@@ -1,0 +1,98 @@
+"""What the agents see at a close."""
+
+import numpy as np
+import pandas as pd
+
+from benchmarl_pm.env.config import Task
+from benchmarl_pm.env.inputs import Inputs
+from benchmarl_pm.market import Market
+from benchmarl_pm.market.features import feature_panel
+from benchmarl_pm.portfolio.arrays import Array, float32, namespace
+
+LONG_VOLATILITY = 60  # bars
+
+
+class Observer:
+    """Actions do not move the market, so all but the holdings is tabled once, by close, in float32.
+
+    Flat layout (Choi's Eq. 3.1): holdings, the look-back's returns (newest first), asset features, market signals.
+    Per-asset layout: a row per asset with its share of each of those, and whether it is priced and whether it is cash.
+    It leaves out the VIX, so that a policy can move to a universe that has none.
+    """
+
+    def __init__(self, inputs: Inputs, task: Task) -> None:
+        market = inputs.market
+        self.per_asset = task.layout == "per_asset"
+        self.lookbacks: tuple[int, ...] = task.per_agent(task.lookback)
+        self.warm_up = max(*self.lookbacks, LONG_VOLATILITY if task.market_signals else 2)
+        self.lags = np.arange(max(self.lookbacks))
+        self.visible = float32(self.lags < np.array(self.lookbacks)[:, None])  # (agents, lags)
+
+        returns = task.return_scale * relative_returns(market)
+        features = [_across_assets(inputs.factors, market.priced)]
+        if task.features:
+            features.insert(0, _across_assets(feature_panel(market, task.features), market.priced))
+        if task.foresight:
+            features.append(np.concatenate([returns[1:], np.zeros_like(returns[:1])])[..., None])
+        if self.per_asset:
+            features.append(np.stack([market.priced, np.zeros_like(market.priced)], axis=-1))
+        signals = [volatility_signals(market, with_vix=not self.per_asset)] if task.market_signals else []
+
+        self.returns = float32(returns)  # (bars, assets)
+        self.features = float32(np.concatenate(features, axis=-1))  # (bars, assets, features)
+        self.signals = float32(_over_time(np.column_stack([*signals, inputs.series])))  # (bars, signals)
+        if self.per_asset and task.cash:
+            self.returns = np.pad(self.returns, [(0, 0), (0, 1)])
+            self.features = np.pad(self.features, [(0, 0), (0, 1), (0, 0)])
+            self.features[:, -1, -2:] = 1
+
+    def observe(self, closes: Array, holdings: Array) -> Array:
+        """Each agent's observation, for closes (episodes,) and holdings (episodes, agents, assets)."""
+        window = self.returns[closes[:, None] - self.lags][:, None] * self.visible[:, :, None]
+        return self._assemble(closes, holdings[:, :, None], window)
+
+    def state(self, closes: Array, holdings: Array) -> Array:
+        """What a central critic sees: an observation with every agent's holdings."""
+        return self._assemble(closes, holdings[:, None], self.returns[closes[:, None] - self.lags][:, None])[:, 0]
+
+    def _assemble(self, closes: Array, holdings: Array, window: Array) -> Array:
+        """`holdings` is (episodes, viewers, books, assets) and `window` (episodes, viewers, lags, assets)."""
+        xp = namespace(holdings)
+        episodes, viewers, _, assets = holdings.shape
+        if not self.per_asset:
+            now = xp.concatenate([self.features[closes].reshape(episodes, -1), self.signals[closes]], -1)
+            own = [part.reshape(episodes, viewers, -1) for part in (float32(holdings), window)]
+            return xp.concatenate([*own, xp.stack([now] * viewers, 1)], -1)
+        tilts = float32(holdings * assets - 1).clip(-1, 10)  # from equal weight, so that any universe looks alike
+        shared = self.features[closes][:, None], self.signals[closes][:, None, None]
+        rows = [xp.broadcast_to(part, (episodes, viewers, assets, part.shape[-1])) for part in shared]
+        return xp.concatenate([tilts.mT, window.mT, *rows], -1)
+
+
+def relative_returns(market: Market) -> np.ndarray:
+    """Log returns less the benchmark's, and 0 where an asset has no return."""
+    has_return = market.priced & (market.priced.cumsum(0) > 1)
+    return (np.log1p(market.returns) - np.log1p(market.benchmark_returns)[:, None]) * has_return
+
+
+def volatility_signals(market: Market, with_vix: bool) -> np.ndarray:
+    """The benchmark's vol20 and vol20/vol60, and the VIX if there is one."""
+    returns = pd.Series(np.r_[np.nan, market.benchmark_returns[1:]])
+    short, long = returns.rolling(20).std(), returns.rolling(LONG_VOLATILITY).std()
+    vix = [market.vix] if with_vix and market.vix is not None else []
+    return np.column_stack([short, short / long.where(long > 0), *vix])
+
+
+def _over_time(values: np.ndarray) -> np.ndarray:
+    """Standardised on an expanding window, so that no later value sets an earlier one's scale."""
+    past = pd.DataFrame(values).expanding()
+    deviation = past.std()
+    return ((values - past.mean()) / deviation.where(deviation > 0)).fillna(0).to_numpy()
+
+
+def _across_assets(values: np.ndarray, priced: np.ndarray) -> np.ndarray:
+    """Standardised among the assets priced on the same bar, within ±4; 0 where there is no value."""
+    known = np.isfinite(values) & priced[..., None]
+    count = np.maximum(known.sum(1, keepdims=True), 1)
+    centred = np.where(known, values - np.where(known, values, 0).sum(1, keepdims=True) / count, 0)
+    return (centred / np.sqrt((centred**2).sum(1, keepdims=True) / count + 1e-20)).clip(-4, 4)

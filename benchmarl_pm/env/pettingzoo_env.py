@@ -1,0 +1,77 @@
+"""The game as a PettingZoo `ParallelEnv`: a batch of one, on NumPy."""
+
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+from gymnasium.spaces import Box
+from pettingzoo import ParallelEnv
+
+from benchmarl_pm.env.arena import Arena, PeriodName
+from benchmarl_pm.env.game import Game
+from benchmarl_pm.errors import InputError, RunError
+from benchmarl_pm.portfolio.team import agent_names
+
+
+def parallel_env(*overrides: str, period: PeriodName = "train", config_dir: str | Path | None = None) -> "MarketEnv":
+    """The PettingZoo env for command-line `overrides`, such as `parallel_env("task=sample_pm", "task.n_agents=3")`."""
+    return MarketEnv(Arena.from_overrides(*overrides, config_dir=config_dir).game(period))
+
+
+class MarketEnv(ParallelEnv):
+    """Each step's info holds the agent's `net_return` and its target `weights`."""
+
+    metadata: ClassVar[dict[str, Any]] = {"name": "portfolio_v0", "render_modes": []}
+    render_mode = None
+
+    def __init__(self, game: Game) -> None:
+        self.game = game
+        self.possible_agents = agent_names(game.n_agents)
+        self.agents: list[str] = []
+        self.decisions: list[np.ndarray] = []  # the episode's targets so far
+        self._rng = np.random.default_rng()
+        self._state = game.reset(np.zeros(1, int))
+        shape = game.observation_shape
+        self.observation_spaces = {agent: Box(-np.inf, np.inf, shape) for agent in self.possible_agents}
+        self.action_spaces = {agent: Box(-1, 1, (game.n_assets,)) for agent in self.possible_agents}
+        self.state_space = Box(-np.inf, np.inf, self.state().shape)
+
+    def observation_space(self, agent: str) -> Box:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> Box:
+        return self.action_spaces[agent]
+
+    def state(self) -> np.ndarray:
+        return self.game.global_state(self._state)[0]
+
+    def reset(self, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:
+        if seed is not None:
+            self._rng = np.random.default_rng(seed)
+        self.agents, self.decisions = list(self.possible_agents), []
+        self._state = self.game.reset(self.game.first_turns(self._rng, 1))
+        return self._by_agent(self.game.observe(self._state)[0]), {agent: {} for agent in self.agents}
+
+    def step(self, actions: dict[str, np.ndarray]) -> tuple[dict, dict, dict, dict, dict]:
+        if not self.agents:
+            raise RunError("no episode is running: call reset() first")
+        joint = np.array([[actions[agent] for agent in self.agents]], float)
+        if joint.shape != self._state.holdings.shape or np.isnan(joint.sum()):
+            raise InputError(f"each agent's action must be {self.game.n_assets} numbers in [-1, 1]")
+        self._state, result = self.game.step(self._state, np.minimum(np.maximum(joint, -1), 1))
+        self.decisions.append(result.targets[0])
+        over = len(self.decisions) == self.game.length
+        earned = zip(result.net_return[0].tolist(), result.targets[0], strict=True)
+        step = (
+            self._by_agent(self.game.observe(self._state)[0]),
+            self._by_agent(result.reward[0].tolist()),
+            dict.fromkeys(self.agents, False),
+            dict.fromkeys(self.agents, over),  # a truncation: the market goes on
+            self._by_agent([{"net_return": net, "weights": weights} for net, weights in earned]),
+        )
+        if over:
+            self.agents = []
+        return step
+
+    def _by_agent(self, values: Any) -> dict:
+        return dict(zip(self.possible_agents, values, strict=True))

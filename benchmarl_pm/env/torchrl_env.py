@@ -1,0 +1,86 @@
+"""The game as a batched TorchRL env, on any device, and differentiable in the actions."""
+
+import numpy as np
+import torch
+from tensordict import TensorDict, TensorDictBase
+from torchrl.data import Bounded, Categorical, Composite, Unbounded
+from torchrl.envs import EnvBase
+
+from benchmarl_pm.env.game import Game, State
+
+INFO = ("net_return", "excess_return", "penalty")  # the fields of a step's result that are passed on
+
+
+class BatchedMarketEnv(EnvBase):
+    """`group_map` lists the agents in order, as one group or as a group each."""
+
+    def __init__(
+        self,
+        game: Game,
+        group_map: dict[str, list[str]],
+        episodes: int,
+        with_state: bool,
+        seed: int | None,
+        device: torch.device | str,
+    ) -> None:
+        super().__init__(device=device, batch_size=torch.Size([episodes]))
+        self.group_map, self.with_state = group_map, with_state
+        self.decisions: list[torch.Tensor] = []  # the targets since the last reset, each (episodes, agents, assets)
+        self._set_seed(seed)
+        self.play(game)
+
+        def by_group(leaves: dict) -> Composite:
+            groups = {name: Composite(leaves, device=device).expand(len(agents)) for name, agents in group_map.items()}
+            return Composite(groups, device=device)
+
+        info = Composite({key: Unbounded((1,)) for key in INFO})
+        observed = by_group({"observation": Unbounded(game.observation_shape), "info": info})
+        if with_state:
+            observed["state"] = Unbounded(self.game.global_state(self._now).shape[1:], device=device)
+        flags = {key: Categorical(2, (1,), dtype=torch.bool) for key in ("done", "terminated", "truncated")}
+        self.observation_spec = observed.expand(episodes)
+        self.action_spec = by_group({"action": Bounded(-1, 1, (game.n_assets,))}).expand(episodes)
+        self.reward_spec = by_group({"reward": Unbounded((1,))}).expand(episodes)
+        self.done_spec = Composite(flags, device=device).expand(episodes)
+
+    def play(self, game: Game) -> None:
+        """Switch to another period's game, from the next reset on."""
+        self.game = game.converted(lambda table: torch.tensor(table, device=self.device))
+        self._now = self.game.reset(torch.zeros(self.batch_size, dtype=torch.long, device=self.device))
+
+    def _set_seed(self, seed: int | None) -> None:
+        self._rng = np.random.default_rng(seed)
+
+    def _reset(self, tensordict: TensorDictBase | None = None, **kwargs: object) -> TensorDictBase:
+        fresh = self.game.reset(torch.tensor(self.game.first_turns(self._rng, self.numel()), device=self.device))
+        chosen = None if tensordict is None else tensordict.get("_reset", None)
+        if chosen is not None and not chosen.all():
+            pairs = zip(fresh, self._now, strict=True)
+            fresh = State(*(new.where(chosen.view(-1, *[1] * (new.ndim - 1)), old) for new, old in pairs))
+        self._now, self.decisions = fresh, []
+        return self._report({("info", key): torch.zeros_like(fresh.mean) for key in INFO})
+
+    def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
+        actions = torch.cat([tensordict.get((group, "action")) for group in self.group_map], 1)
+        self._now, result = self.game.step(self._now, actions.double().clamp(-1, 1))
+        self.decisions.append(result.targets)
+        return self._report({("reward",): result.reward} | {("info", key): getattr(result, key) for key in INFO})
+
+    def _report(self, figures: dict[tuple[str, ...], torch.Tensor]) -> TensorDictBase:
+        leaves = {key: figure.float()[..., None] for key, figure in figures.items()}
+        leaves["observation",] = self.game.observe(self._now)
+        over = (self._now.age >= self.game.length)[:, None]
+        report = {"done": over, "truncated": over.clone(), "terminated": torch.zeros_like(over)}
+        if self.with_state:
+            report["state"] = self.game.global_state(self._now)
+        return TensorDict(report | split_by_group(leaves, self.group_map), self.batch_size, self.device)
+
+
+def split_by_group(leaves: dict, group_map: dict[str, list[str]], axis: int = 1) -> dict[str, TensorDict]:
+    """Tensors with every agent along `axis`, as a TensorDict for each group."""
+    sizes = [len(agents) for agents in group_map.values()]
+    parts = zip(*(leaf.split(sizes, axis) for leaf in leaves.values()), strict=True)
+    return {
+        group: TensorDict(dict(zip(leaves, own, strict=True)), own[0].shape[: axis + 1])
+        for group, own in zip(group_map, parts, strict=True)
+    }

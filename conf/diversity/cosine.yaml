@@ -1,0 +1,2 @@
+# Penalise the cosine similarity of two agents' weights.
+measure: cosine

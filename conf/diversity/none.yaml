@@ -1,0 +1,2 @@
+measure: none
+weight: 0
