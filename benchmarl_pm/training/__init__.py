@@ -1,0 +1,1 @@
+"""Learning: the BenchMARL experiment, its learners and models, checkpoints, windows and trained policies."""

@@ -1,1 +1,7 @@
+# Choi's learner: independent PPO.
+defaults:
+  - /benchmarl/algorithm/ippo@_here_
+  - family/ppo
+  - _self_
+
 name: ippo

@@ -1,0 +1,70 @@
+"""A BenchMARL model that treats every asset alike."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from benchmarl.models import Model, ModelConfig
+from tensordict import TensorDictBase
+from torch import nn
+
+from benchmarl_pm.errors import InputError
+from benchmarl_pm.schema import Count
+
+
+class AssetNet(nn.Module):
+    """(..., assets, features) to (..., assets, outputs). Each asset is read alone, then beside the mean of all."""
+
+    def __init__(self, features: int, hidden: int, outputs: int) -> None:
+        super().__init__()
+        self.read = nn.Linear(features, hidden)
+        self.own, self.context = nn.Linear(hidden, hidden), nn.Linear(hidden, hidden, bias=False)
+        self.decide = nn.Linear(hidden, outputs)
+        with torch.no_grad():
+            self.decide.weight *= 0.01  # an untrained policy holds equal weights
+            self.decide.bias.zero_()
+
+    def forward(self, rows: torch.Tensor) -> torch.Tensor:
+        codes = self.read(rows).tanh()
+        return self.decide((self.own(codes) + self.context(codes.mean(-2, keepdim=True))).tanh())
+
+
+class AssetWise(Model):
+    """Permuting the assets permutes an actor's outputs and leaves a critic's alone. No weight belongs to an asset."""
+
+    def __init__(self, hidden_size: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.n_assets = self.action_spec[self.agent_group, "action"].shape[-1]
+        self.own_axes = int(self.input_has_agent_dim)
+        shapes = [spec.shape[self.own_axes :] for spec in self.input_spec.values(True, True)]
+        if not any(len(shape) == 2 for shape in shapes) or (self.centralised and self.input_has_agent_dim):
+            raise InputError("the asset-wise model needs task.layout=per_asset, and a central critic the env's state")
+        features = sum(shape.numel() for shape in shapes) // self.n_assets
+        outputs = self.output_leaf_spec.shape[-1] // (1 if self.is_critic else self.n_assets)
+        copies = 1 if self.share_params else self.n_agents
+        self.nets = nn.ModuleList(AssetNet(features, hidden_size, outputs) for _ in range(copies)).to(self.device)
+
+    def _forward(self, tensordict: TensorDictBase) -> TensorDictBase:
+        rows = torch.cat([self._by_asset(tensordict.get(key), key) for key in self.in_keys], -1)
+        if not self.input_has_agent_dim:
+            out = self.nets[0](rows) if self.share_params else torch.stack([net(rows) for net in self.nets], -3)
+        elif len(self.nets) == 1:
+            out = self.nets[0](rows)
+        else:
+            out = torch.stack([net(own) for net, own in zip(self.nets, rows.unbind(-3), strict=True)], -3)
+        # An actor's outputs are all the assets' means, then all their scales.
+        return tensordict.set(self.out_key, out.mean(-2) if self.is_critic else out.mT.flatten(-2))
+
+    def _by_asset(self, values: torch.Tensor, key: Any) -> torch.Tensor:
+        """Observations have a row per asset already. A critic's actions, one agent after another, are given one."""
+        has_rows = len(self.input_spec[key].shape) - self.own_axes == 2
+        return values if has_rows else values.unflatten(-1, (-1, self.n_assets)).mT
+
+
+@dataclass
+class AssetWiseConfig(ModelConfig):
+    hidden_size: Count
+
+    @staticmethod
+    def associated_class() -> type[AssetWise]:
+        return AssetWise

@@ -1,0 +1,106 @@
+"""The settings of a learner, as BenchMARL's own config objects."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from benchmarl.algorithms import AlgorithmConfig, algorithm_config_registry
+from benchmarl.experiment import ExperimentConfig
+from benchmarl.models import EnsembleModelConfig, ModelConfig, model_config_registry
+
+from benchmarl_pm.configuration import Settings, compose
+from benchmarl_pm.errors import InputError
+from benchmarl_pm.portfolio.team import agent_names
+from benchmarl_pm.schema import NonNegative, lookup, parse
+from benchmarl_pm.training.asset_wise import AssetWiseConfig
+from benchmarl_pm.training.direct import DirectConfig
+
+algorithm_config_registry["direct"] = DirectConfig
+model_config_registry["asset_wise"] = AssetWiseConfig
+
+_POSITIVE = ("frames", "iters", "size", "batch", "worker", "steps", "episodes", "evaluation_interval", "lr")
+
+
+@dataclass(frozen=True, kw_only=True)
+class LearnerConfig:
+    """The schema of `learner`; `conf/learner/base.yaml` explains each key."""
+
+    loop: Literal["auto", "stock"] = "auto"
+    normalize_advantage: bool = False
+    lr_final: NonNegative | None = None
+    keep_best: bool = False
+    models: tuple[dict[str, Any], ...] | None = None
+    callbacks: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to learn, apart from the task and the seed."""
+
+    algorithm: AlgorithmConfig
+    model: ModelConfig
+    critic_model: ModelConfig
+    experiment: ExperimentConfig
+    learner: LearnerConfig
+
+    @classmethod
+    def from_settings(cls, settings: Settings) -> "Recipe":
+        learner = parse(LearnerConfig, settings["learner"], "learner")
+        algorithm = _algorithm(settings["algorithm"])
+        experiment = _experiment(settings["experiment"], algorithm.on_policy())
+        model, critic = (_model(settings[key], key) for key in ("model", "critic_model"))
+        if learner.models is not None:
+            agents = agent_names(settings["task"]["n_agents"])
+            if len(learner.models) != len(agents):
+                raise InputError(f"learner.models lists {len(learner.models)} agents, but the task has {len(agents)}")
+            own = [_model(_changed(settings["model"], changes), "learner.models") for changes in learner.models]
+            model = EnsembleModelConfig(dict(zip(agents, own, strict=True)))
+        return cls(algorithm, model, critic, experiment, learner)
+
+
+def _algorithm(settings: Settings) -> AlgorithmConfig:
+    name = settings["name"]
+    schema = lookup("ippo" if name == "ppo" else name, algorithm_config_registry, "algorithm.name")
+    if not schema.supports_continuous_actions():
+        usable = [key for key, other in algorithm_config_registry.items() if other.supports_continuous_actions()]
+        raise InputError(
+            f"algorithm={name} needs discrete actions, but portfolio weights are continuous: use {', '.join(usable)}"
+        )
+    return parse(schema, {key: value for key, value in settings.items() if key != "name"}, "algorithm")
+
+
+def _experiment(settings: Settings, on_policy: bool) -> ExperimentConfig:
+    config = parse(ExperimentConfig, settings, "experiment")
+    for key, value in vars(config).items():
+        if key.endswith(_POSITIVE) and "random" not in key and isinstance(value, int | float) and value <= 0:
+            raise InputError(f"experiment.{key}={value}: it must be above 0")
+    for key, instead in ("save_folder", "hydra.run.dir"), ("restore_file", "benchmarl-pm resume RUN"):
+        if getattr(config, key) is not None:
+            raise InputError(f"experiment.{key} would reach outside the run's folder: use {instead}")
+    batch, envs = config.collected_frames_per_batch(on_policy), config.n_envs_per_worker(on_policy)
+    if batch % envs:
+        raise InputError(f"experiment: a batch of {batch} frames is not a multiple of the {envs} envs that collect it")
+    try:
+        config.validate(on_policy)
+    except ValueError as error:
+        raise InputError(f"experiment: {error}") from None
+    return config
+
+
+def _changed(model: Settings, changes: Settings) -> Settings:
+    """A model with some keys changed. Another `name` starts from that model's own defaults."""
+    name = changes.get("name", model["name"])
+    return (model if name == model["name"] else compose([f"model=layers/{name}"])["model"]) | changes
+
+
+def _model(settings: Settings | str, key: str) -> ModelConfig:
+    if isinstance(settings, str):  # `critic_model=layers/gru` is a value to Hydra, which knows `model@critic_model`
+        settings = compose([f"model={settings}"])["model"]
+    schema = lookup(settings["name"], model_config_registry, f"{key}.name")
+    optional = {field.name for field in dataclasses.fields(schema) if field.default is None}
+    values = {
+        name: lookup(value, {}, f"{key}.{name}") if name.endswith("class") and value else value
+        for name, value in settings.items()
+        if name != "name" and not (value is None and name in optional)
+    }
+    return parse(schema, values, key)

@@ -1,0 +1,137 @@
+"""Learning by the exact gradient of an episode's net Sharpe ratio.
+
+Actions do not move the market, so an episode is a differentiable function of the policy: no critic or exploration.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from benchmarl.algorithms import Algorithm, AlgorithmConfig
+from benchmarl.experiment import Experiment
+from benchmarl.models import ModelConfig
+from tensordict import TensorDict, TensorDictBase
+from tensordict.nn import TensorDictModule, TensorDictSequential
+from torchrl.data import Composite, Unbounded
+from torchrl.objectives import LossModule
+
+from benchmarl_pm.errors import InputError
+from benchmarl_pm.schema import NonNegative
+
+
+class Direct(Algorithm):
+    """The deterministic policy. Its loss needs the graph of a whole episode, so `DirectLearner` computes it."""
+
+    def __init__(self, anchor: float, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.anchor = anchor
+
+    def _get_policy_for_loss(self, group: str, model_config: ModelConfig, continuous: bool) -> TensorDictModule:
+        shape = self.action_spec[group, "action"].shape
+        model = model_config.get_model(
+            input_spec=Composite({group: self.observation_spec[group].clone().to(self.device)}),
+            output_spec=Composite({group: Composite({"logits": Unbounded(shape)}, shape=shape[:1])}),
+            agent_group=group,
+            input_has_agent_dim=True,
+            n_agents=shape[0],
+            centralised=False,
+            share_params=self.experiment_config.share_policy_params,
+            device=self.device,
+            action_spec=self.action_spec,
+        )
+        return TensorDictSequential(model, TensorDictModule(torch.tanh, [(group, "logits")], [(group, "action")]))
+
+    def _get_policy_for_collection(self, policy_for_loss: TensorDictModule, group: str, continuous: bool) -> Any:
+        return policy_for_loss
+
+    def _get_loss(self, group: str, policy_for_loss: TensorDictModule, continuous: bool) -> tuple[LossModule, bool]:
+        holder = LossModule()
+        holder.actor = policy_for_loss
+        return holder, False
+
+    def _get_parameters(self, group: str, loss: LossModule) -> dict[str, Iterable]:
+        return {"loss_objective": list(loss.actor.parameters())}
+
+    def process_batch(self, group: str, batch: TensorDictBase) -> TensorDictBase:
+        raise InputError("algorithm=direct runs in benchmarl_pm's PortfolioExperiment, not in BenchMARL's own loop")
+
+
+@dataclass
+class DirectConfig(AlgorithmConfig):
+    anchor: NonNegative
+
+    @staticmethod
+    def associated_class() -> type[Direct]:
+        return Direct
+
+    @staticmethod
+    def on_policy() -> bool:
+        return True
+
+    @staticmethod
+    def supports_continuous_actions() -> bool:
+        return True
+
+    @staticmethod
+    def supports_discrete_actions() -> bool:
+        return False
+
+
+class DirectLearner:
+    """A batch is one episode in each env, and makes one update."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment = experiment
+        self.env = experiment.env_func()
+        self.game = game = self.env.game
+        if game.task.env is not None:
+            raise InputError("algorithm=direct differentiates through our own game, so it cannot use task.env")
+        if game.length < 2:
+            raise InputError("algorithm=direct needs episodes of two decisions or more: raise task.episode_length")
+        bars_per_year = experiment.task.arena.inputs.market.bars_per_year
+        self.annualise = (bars_per_year * game.turns / len(game.bars)) ** 0.5
+
+    def collect(self) -> TensorDictBase:
+        self.env.base_env.set_seed(int(np.random.default_rng(self.experiment.iteration_seed()).integers(2**31)))
+        return self.env.rollout(self.game.length, self.experiment.policy, auto_cast_to_device=True)
+
+    def update(self, batch: TensorDictBase) -> dict[str, TensorDictBase]:
+        experiment = self.experiment
+        losses = self._losses(batch)
+        losses.sum().backward()
+        figures = {}
+        for (group, optimizers), own in zip(
+            experiment.optimizers.items(), losses.chunk(len(experiment.group_map)), strict=True
+        ):
+            optimizer = optimizers["loss_objective"]
+            norm = experiment._grad_clip(optimizer)
+            optimizer.step()
+            optimizer.zero_grad()
+            figures[group] = TensorDict(loss_objective=own.detach().mean(), grad_norm_loss_objective=norm)[None]
+        return figures
+
+    def _losses(self, batch: TensorDictBase) -> torch.Tensor:
+        """One for each agent. Those rewarded by the DSR maximise the Sharpe ratio that it approximates."""
+        game, task = self.game, self.game.task
+
+        def joint(*key: str) -> torch.Tensor:  # (episodes, steps, agents)
+            return torch.cat([batch.get(("next", group, *key))[..., 0] for group in self.experiment.group_map], -1)
+
+        excess = joint("info", "excess_return")
+        if task.shared_reward:
+            excess = excess.mean(-1, keepdim=True).expand_as(excess)
+        sharpe = self.annualise * excess.mean(1) / (excess.var(1) + 1e-12).sqrt()
+        sharpe = task.reward_scale * sharpe - game.diversity.weight * joint("info", "penalty").mean(1)
+        by_sharpe = torch.tensor([name == "dsr" for name in task.per_agent(task.reward)], device=sharpe.device)
+        gain = sharpe.where(by_sharpe, joint("reward").mean(1)).mean(0)
+        # N Σw² − 1 is the mean squared tilt from equal weight, relative to it, among an agent's N assets.
+        concentration = (torch.stack(self.env.decisions) ** 2).sum(-1).mean((0, 1)) * game.mandates.sum(-1) - 1
+        return self.experiment.algorithm.anchor * concentration - gain
+
+    def state_dict(self) -> dict[str, Any]:
+        return {}  # no episode outlasts its batch
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        pass

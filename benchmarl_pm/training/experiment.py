@@ -1,0 +1,305 @@
+"""BenchMARL's experiment, with faster loops, whole checkpoints and the `learner` settings."""
+
+import copy
+import dataclasses
+import math
+import sys
+import time
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Protocol
+
+import torch
+from benchmarl.algorithms import AlgorithmConfig
+from benchmarl.experiment import Callback, Experiment, ExperimentConfig
+from benchmarl.models import ModelConfig
+from benchmarl.utils import seed_everything
+from tensordict import TensorDictBase
+from torchrl.envs import InitTracker, TransformedEnv
+from tqdm import tqdm
+
+from benchmarl_pm import storage
+from benchmarl_pm.env.task import PortfolioClass
+from benchmarl_pm.errors import RunError
+from benchmarl_pm.training import checkpoint
+from benchmarl_pm.training.config import LearnerConfig
+from benchmarl_pm.training.direct import DirectLearner
+from benchmarl_pm.training.fast.learner import FastLearner
+from benchmarl_pm.training.memory import require_memory
+from benchmarl_pm.training.planning import choose_loop, fit_task
+from benchmarl_pm.training.shared_wandb import join_open_run
+
+Weights = dict[str, dict[str, Any]]  # the state of each group's networks
+
+
+class Learner(Protocol):
+    """Takes the place of BenchMARL's collector and minibatch loop."""
+
+    def collect(self) -> TensorDictBase: ...
+    def update(self, batch: TensorDictBase) -> dict[str, TensorDictBase]: ...
+    def state_dict(self) -> dict[str, Any]: ...
+    def load_state_dict(self, state: dict[str, Any]) -> None: ...
+
+
+class PortfolioExperiment(Experiment):
+    """Takes `Experiment`'s arguments, and chooses the fastest loop that honours them all.
+
+    With `folder`, logs and checkpoints go there, and a training found there is resumed.
+    """
+
+    config: ExperimentConfig
+    env_func: Callable[[], TransformedEnv]
+
+    def __init__(
+        self,
+        task: PortfolioClass,
+        algorithm_config: AlgorithmConfig,
+        model_config: ModelConfig,
+        seed: int,
+        config: ExperimentConfig,
+        critic_model_config: ModelConfig | None = None,
+        callbacks: list[Callback] | None = None,
+        learner: LearnerConfig | None = None,
+        folder: Path | None = None,
+    ) -> None:
+        self.learner_config, self._folder = learner or LearnerConfig(), folder
+        self.curve: list[dict[str, float]] = []  # a row per batch
+        self.best: dict[str, Any] | None = None  # under keep_best: the best validation reward, and its weights
+        self.evaluation_time = 0.0
+        super().__init__(task, algorithm_config, model_config, seed, config, critic_model_config, callbacks)
+        if found := checkpoint.saved(self.folder_name / "checkpoints"):
+            self.load_state_dict(checkpoint.load(found[-1]))
+
+    # --- Set-up
+
+    def _setup(self) -> None:
+        self.task = fit_task(self)
+        self.loop, self.loop_reason = choose_loop(self)
+        require_memory(self, self.loop)
+        super()._setup()
+
+    def _setup_name(self) -> None:
+        if self._folder is None:
+            return super()._setup_name()
+        # As BenchMARL does, but under a fixed name and with no pickle.
+        configs = self.algorithm_config, self.model_config, self.critic_model_config
+        names = [config.associated_class().__name__.lower() for config in configs]
+        self.algorithm_name, self.model_name, self.critic_model_name = names
+        self.environment_name, self.task_name = self.task.env_name(), self.task.name.lower()
+        self.name, self.folder_name = "logs", self._folder
+        with storage.writing(self._folder):
+            return self._folder.mkdir(parents=True, exist_ok=True)
+
+    def _setup_task(self) -> None:
+        super()._setup_task()
+        if self.critic_model_config.is_rnn and not self.model_config.is_rnn:  # BenchMARL looks at the actor alone
+            make = self.env_func
+            self.env_func = lambda: make().append_transform(InitTracker())
+
+    def _setup_algorithm(self) -> None:
+        super()._setup_algorithm()
+        if self.learner_config.normalize_advantage:
+            for loss in self.losses.values():
+                loss.normalize_advantage, loss.normalize_advantage_exclude_dims = True, (-2,)  # agent by agent
+
+    def _setup_collector(self) -> None:
+        self.policy = self.algorithm.get_policy_for_collection()  # the stock loop builds its collector when it starts
+
+    def _setup_logger(self) -> None:
+        config, shared = self.config, join_open_run(self.config.loggers)
+        self.config = dataclasses.replace(config, loggers=[x for x in config.loggers if not shared or x != "wandb"])
+        super()._setup_logger()
+        self.config, self._shares_wandb = config, bool(shared)
+        self.logger.loggers += shared
+
+    @cached_property
+    def learner(self) -> Learner | None:
+        if self.loop == "stock":
+            return None
+        return FastLearner(self) if self.loop == "fast" else DirectLearner(self)
+
+    def iteration_seed(self) -> list[int]:
+        return [self.seed, self.n_iters_performed + 1]
+
+    # --- Training
+
+    def run(self) -> None:
+        """Train until the configured length, and under `keep_best` end with the weights that validated best."""
+        try:
+            if not self.n_iters_performed:
+                seed_everything(self.seed)
+                if self.learner_config.keep_best:
+                    self._evaluation_loop()  # learning nothing is a candidate too
+            if not self._finished:
+                self._collection_loop()
+        finally:
+            self.close()
+        if self.best:
+            self.load_weights(self.best["weights"])
+
+    @property
+    def _finished(self) -> bool:
+        return self.n_iters_performed >= self.config.get_max_n_iters(self.on_policy)
+
+    def _collection_loop(self) -> None:
+        if self.learner is None:
+            super()._setup_collector()
+            if self.n_iters_performed and not self.config.collect_with_grad:
+                self.collector.set_seed(self.seed + self.total_frames)  # not the first batches' episodes again
+            return super()._collection_loop()
+        first, last = self.n_iters_performed, self.config.get_max_n_iters(self.on_policy)
+        pause = 0.1 if sys.stderr.isatty() else 10  # seconds between redraws: a log file needs few
+        with tqdm(range(first, last), "training", last, initial=first, unit="batch", mininterval=pause) as progress:
+            for _ in progress:
+                self._iterate(self.learner)
+                progress.set_postfix(reward=f"{self.curve[-1]['train_reward']:.4f}", refresh=False)
+        if self.config.checkpoint_at_end and not self._due(self.config.checkpoint_interval, 0):
+            self._save_experiment()
+        return None
+
+    def _iterate(self, learner: Learner) -> None:
+        """One pass of BenchMARL's loop, with the same logs and callbacks in the same order."""
+        step, started = self.n_iters_performed, time.perf_counter()
+        batch = learner.collect()
+        collected = time.perf_counter()
+        self.total_frames += batch.numel()
+        self.mean_return = self.logger.log_collection(batch, self.task, self.total_frames, step)
+        self._on_batch_collected(batch)
+        for group, figures in learner.update(batch).items():
+            self._require_finite(figures, group)
+            self.logger.log_training(group, figures, step)
+            self._on_train_end(figures, group)
+        trained = time.perf_counter()
+        if self.config.evaluation and (step == 0 or self._due(self.config.evaluation_interval, 1)):
+            self._evaluation_loop()
+        elapsed = time.perf_counter() - started
+        self.total_time += elapsed
+        timers = {
+            "collection": collected - started,
+            "training": trained - collected,
+            "iteration": elapsed,
+            "total": self.total_time,
+        }
+        counters = {"current_frames": batch.numel(), "total_frames": self.total_frames, "iter": step}
+        self.logger.log({f"timers/{name}_time": value for name, value in timers.items()}, step)
+        self.logger.log({f"counters/{name}": value for name, value in counters.items()}, step)
+        self.n_iters_performed += 1
+        self.logger.commit()
+        if self._due(self.config.checkpoint_interval, 0):
+            self._save_experiment()
+
+    def _due(self, interval: int, ahead: int) -> bool:
+        frames = (self.n_iters_performed + ahead) * self.config.collected_frames_per_batch(self.on_policy)
+        return interval > 0 and frames % interval == 0
+
+    def _on_batch_collected(self, batch: TensorDictBase) -> None:
+        if (final := self.learner_config.lr_final) is not None:
+            done = (self.n_iters_performed + 1) / self.config.get_max_n_iters(self.on_policy)
+            for optimizer in self._each_optimizer():
+                optimizer.param_groups[0]["lr"] = self.config.lr + (final - self.config.lr) * done
+        self.curve.append({"frames": self.total_frames, "train_reward": self._mean_reward(batch)})
+        super()._on_batch_collected(batch)
+
+    def _optimizer_loop(self, group: str) -> TensorDictBase:
+        figures = super()._optimizer_loop(group)
+        self._require_finite(figures, group)
+        return figures
+
+    def _require_finite(self, figures: TensorDictBase, group: str) -> None:
+        for name, values in figures.items():
+            if name.startswith(("loss", "grad_norm")) and not math.isfinite(values.sum()):
+                raise RunError(
+                    f"training diverged: {name} of {group} is not finite after {self.total_frames} frames. "
+                    "Lower experiment.lr or task.reward_scale, or check the reward"
+                )
+
+    def _on_train_end(self, training_td: TensorDictBase, group: str) -> None:
+        for name in {"loss_objective", "loss_critic"} & set(training_td.keys()):
+            self.curve[-1][name] = self.curve[-1].get(name, 0) + float(training_td[name].mean()) / len(self.group_map)
+        super()._on_train_end(training_td, group)
+
+    def _mean_reward(self, batch: TensorDictBase) -> float:
+        return sum(float(batch["next", group, "reward"].detach().mean()) for group in self.group_map) / len(
+            self.group_map
+        )
+
+    # --- Validation
+
+    def _evaluation_loop(self) -> None:
+        started = time.perf_counter()
+        if isinstance(self.learner, FastLearner) and self.config.evaluation_deterministic_actions:
+            rollouts = [self.learner.evaluation(self.task.game("validation"))] * self.config.evaluation_episodes
+            self.logger.log({"timers/evaluation_time": time.perf_counter() - started}, self.n_iters_performed)
+            self.logger.log_evaluation(rollouts, self.total_frames, self.n_iters_performed)
+            self._on_evaluation_end(rollouts)
+        else:
+            super()._evaluation_loop()
+        if self.curve:
+            self.evaluation_time += time.perf_counter() - started
+
+    def _on_evaluation_end(self, rollouts: list[TensorDictBase]) -> None:
+        reward = sum(map(self._mean_reward, rollouts)) / len(rollouts)
+        if self.curve:
+            self.curve[-1]["validation_reward"] = reward
+        if self.learner_config.keep_best and (self.best is None or reward > self.best["reward"]):
+            self.best = {"reward": reward, "frames": self.total_frames, "weights": self.weights()}
+        super()._on_evaluation_end(rollouts)
+
+    def close(self) -> None:
+        if collector := self.__dict__.pop("collector", None):
+            collector.shutdown()
+        if not self._shares_wandb:
+            self.logger.finish()
+
+    # --- Checkpoints
+
+    def weights(self) -> Weights:
+        return {group: copy.deepcopy(loss.state_dict()) for group, loss in self.losses.items()}
+
+    def load_weights(self, weights: Weights) -> None:
+        for group, loss in self.losses.items():
+            loss.load_state_dict(copy.deepcopy(weights[group]))  # TensorDict's loading empties what it is given
+
+    def _each_optimizer(self) -> list[torch.optim.Optimizer]:
+        return [optimizer for group in self.optimizers.values() for optimizer in group.values()]
+
+    _PROGRESS = ("total_time", "evaluation_time", "total_frames", "n_iters_performed", "mean_return", "curve", "best")
+
+    def state_dict(self) -> dict[str, Any]:
+        keeps_buffers = not (self.on_policy or self.config.exclude_buffer_from_checkpoint)
+        state = {
+            "progress": {name: getattr(self, name) for name in self._PROGRESS},
+            "weights": self.weights(),
+            "optimizers": [optimizer.state_dict() for optimizer in self._each_optimizer()],
+            "exploration": dict(self.policy.named_buffers()),
+            "buffers": {group: buffer.state_dict() for group, buffer in self.replay_buffers.items() if keeps_buffers},
+            "random": torch.get_rng_state(),
+            "learner": self.learner.state_dict() if self.learner else None,
+            "evaluations": self.logger.json_writer.run_data if self.logger.json_writer else {},
+        }
+        self._on_state_dict(state)
+        return state
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.__dict__.update({name: state_dict["progress"][name] for name in self._PROGRESS})
+        self.load_weights(state_dict["weights"])
+        for optimizer, state in zip(self._each_optimizer(), state_dict["optimizers"], strict=True):
+            optimizer.load_state_dict(state)
+        for name, buffer in self.policy.named_buffers():
+            buffer.copy_(state_dict["exploration"][name])
+        for group, state in state_dict["buffers"].items():
+            self.replay_buffers[group].load_state_dict(state)
+        self.__dict__.pop("learner", None)  # a new one takes over the optimisers' new state
+        if self.learner:
+            self.learner.load_state_dict(state_dict["learner"])
+        if self.logger.json_writer:
+            self.logger.json_writer.run_data.update(state_dict["evaluations"])
+        torch.set_rng_state(state_dict["random"])
+        self._on_load_state_dict(state_dict)
+
+    def _save_experiment(self) -> None:
+        if self.learner_config.keep_best and self._finished and "validation_reward" not in self.curve[-1]:
+            self._evaluation_loop()
+        folder = self.folder_name / "checkpoints"
+        checkpoint.add(self.state_dict(), folder, self.total_frames, self.config.keep_checkpoints_num)

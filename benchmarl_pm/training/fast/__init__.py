@@ -1,0 +1,1 @@
+"""PPO on MLPs with a closed-form backward pass, compiled by numba."""

@@ -1,0 +1,51 @@
+"""Which configurations the fast learner computes exactly as BenchMARL would."""
+
+from benchmarl.algorithms import IppoConfig, MappoConfig
+from benchmarl.experiment import Callback, Experiment
+from benchmarl.models import EnsembleModelConfig, MlpConfig, ModelConfig
+from torch import nn
+
+from benchmarl_pm.env.task import PortfolioClass
+
+
+def model_of(config: ModelConfig, group: str) -> ModelConfig:
+    return config.model_configs_map[group] if isinstance(config, EnsembleModelConfig) else config
+
+
+def listens(experiment: Experiment, hook: str) -> bool:
+    """Whether any callback overrides `hook`."""
+    return any(getattr(getattr(c, hook), "__func__", None) is not getattr(Callback, hook) for c in experiment.callbacks)
+
+
+def obstacle(experiment: Experiment) -> str | None:
+    """What the fast learner lacks for this experiment, or None if it covers all of it."""
+    config, algorithm, task = experiment.config, experiment.algorithm_config, experiment.task
+    if type(algorithm) not in (IppoConfig, MappoConfig):
+        return "this algorithm"
+    groups = task.group_map()
+    models = [model_of(m, group) for m in (experiment.model_config, experiment.critic_model_config) for group in groups]
+    needs = {
+        "this model": not all(map(_is_plain_mlp, models)) or task.config["layout"] != "flat",
+        "a custom env": type(task) is not PortfolioClass or task.config["env"] is not None,
+        "agents that share a group": len(groups) < task.config["n_agents"],
+        "devices other than the CPU": (config.sampling_device, config.train_device) != ("cpu", "cpu"),
+        "collect_with_grad": config.collect_with_grad,
+        "clipping by value": not config.clip_grad_norm and config.clip_grad_val is not None,
+        "adam_extra_kwargs": not set(config.adam_extra_kwargs) <= {"betas"},
+        "this loss_critic_type": algorithm.loss_critic_type != "l2",
+        "this distribution": not algorithm.use_tanh_normal or algorithm.scale_mapping != "biased_softplus_1.0",
+        "a callback on every minibatch": listens(experiment, "on_train_step"),
+        "a batch that the envs cannot share evenly": config.collected_frames_per_batch(True)
+        % config.n_envs_per_worker(True),
+    }
+    return next((need for need, needed in needs.items() if needed), None)
+
+
+def _is_plain_mlp(model: ModelConfig) -> bool:
+    return (
+        type(model) is MlpConfig
+        and model.layer_class is nn.Linear
+        and model.activation_class in (nn.Tanh, nn.ReLU)
+        and not model.activation_kwargs
+        and model.norm_class is None
+    )

@@ -1,0 +1,167 @@
+"""IPPO and MAPPO on the compiled kernels, for a BenchMARL experiment with one agent in each group."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from benchmarl.experiment import Experiment
+from tensordict import TensorDict, TensorDictBase
+
+from benchmarl_pm.env.game import Game, State
+from benchmarl_pm.errors import RunError
+from benchmarl_pm.training.fast import ppo
+from benchmarl_pm.training.fast.coverage import listens, model_of
+from benchmarl_pm.training.fast.mirror import Mirror
+from benchmarl_pm.training.fast.mlp import Frames, outputs
+from benchmarl_pm.training.fast.rollout import Rollout, Tables, roll_out
+
+
+class FastLearner:
+    """Given the advantages, every actor and critic trains alone, so each can take a core.
+
+    Random numbers depend only on the seed, the iteration and the net, and so results not on the number of cores.
+    """
+
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment = experiment
+        self.groups = list(experiment.group_map)
+        self.actors = [self._mirror(group, "actor", "loss_objective", experiment.model_config) for group in self.groups]
+        self.critics = [self._mirror(g, "critic", "loss_critic", experiment.critic_model_config) for g in self.groups]
+        self.game: Game = experiment.task.game("train")
+        self.tables = Tables(self.game.observer)
+        self.episodes = experiment.config.on_policy_n_envs_per_worker
+        self.state = self.game.reset(self.game.first_turns(np.random.default_rng(experiment.seed), self.episodes))
+        self.earned = np.zeros(self.state.mean.shape)  # each running episode's reward so far
+        self.pool = ThreadPoolExecutor(torch.get_num_threads())
+
+    def _mirror(self, group: str, role: str, loss: str, model: Any) -> Mirror:
+        parameters = getattr(self.experiment.losses[group], f"{role}_network_params")
+        relu = model_of(model, group).activation_class is torch.nn.ReLU
+        return Mirror(parameters, self.experiment.optimizers[group][loss], relu)
+
+    def collect(self) -> TensorDictBase:
+        rng = np.random.default_rng(self.experiment.iteration_seed())
+        steps = self.experiment.config.on_policy_collected_frames_per_batch // self.episodes
+        noise = rng.standard_normal((steps, len(self.groups), self.episodes, self.game.n_assets), np.float32)
+        nets = [actor.net for actor in self.actors]
+        self.rollout, self.state = roll_out(self.game, self.tables, nets, self.state, noise, rng)
+        totals = np.empty_like(self.rollout.rewards)
+        for step, ended in enumerate(self.rollout.ends):
+            totals[step] = self.earned + self.rollout.rewards[step]
+            self.earned = totals[step] * (not ended)
+        full = listens(self.experiment, "on_batch_collected")
+        batch = self._batch(self.rollout, {"episode_reward": totals[..., None]}, full)
+        self.shown = batch.clone() if full else None
+        return batch
+
+    def play(self, game: Game) -> Rollout:
+        """One episode of `game` with the policy's deterministic actions."""
+        stillness = np.zeros((game.length, game.n_agents, 1, game.n_assets), np.float32)
+        nets, start = [actor.net for actor in self.actors], game.reset(np.zeros(1, int))
+        return roll_out(game, self.tables, nets, start, stillness, np.random.default_rng(0))[0]
+
+    def evaluation(self, game: Game) -> TensorDictBase:
+        return self._batch(self.play(game), {}, listens(self.experiment, "on_evaluation_end"))[0]
+
+    def _batch(self, rollout: Rollout, extras: dict[str, np.ndarray], full: bool) -> TensorDictBase:
+        """A rollout as BenchMARL's loggers expect it; in `full` for callbacks, which may read any of it."""
+        steps, episodes = rollout.closes.shape
+        before: dict[str, np.ndarray] = {}
+        after = {"reward": rollout.rewards[..., None], **extras}
+        if full:
+            seen = (before, rollout.closes, rollout.holdings), (after, rollout.next_closes, rollout.next_holdings)
+            for leaves, closes, holdings in seen:
+                leaves["observation"] = np.array([*map(self.game.observer.observe, closes, holdings)])
+            jacobian = np.log1p(-np.square(rollout.actions, dtype=float)).sum(-1)
+            before |= {"action": rollout.actions, "log_prob": rollout.log_density - jacobian}
+
+        def by_group(leaves: dict[str, np.ndarray]) -> dict[str, TensorDict]:
+            tensors = {key: torch.from_numpy(leaf.swapaxes(0, 1).astype(np.float32)) for key, leaf in leaves.items()}
+            return {
+                group: TensorDict({key: leaf[:, :, k : k + 1] for key, leaf in tensors.items()}, (episodes, steps, 1))
+                for k, group in enumerate(self.groups)
+            }
+
+        done = torch.from_numpy(np.tile(rollout.ends[:, None], (episodes, 1, 1)))
+        flags = {"done": done, "truncated": done, "terminated": torch.zeros_like(done)}
+        return TensorDict(by_group(before) | {"next": by_group(after) | flags}, (episodes, steps))
+
+    def update(self, batch: TensorDictBase) -> dict[str, TensorDictBase]:
+        self._refuse_edits(batch)
+        groups = [group for group in self.groups if group in self.experiment.train_group_map]
+        rewards = [batch["next", group, "reward"][..., 0, 0].T.contiguous().numpy() for group in groups]
+        plans = list(self.pool.map(self._plan, map(self.groups.index, groups), rewards))
+        jobs = [[self.pool.submit(job) for job in role] for role in zip(*plans, strict=True)]  # the longer ones first
+        names = ppo.ACTOR_FIGURES + ppo.CRITIC_FIGURES
+        figures = {}
+        for group, *own in zip(groups, *jobs, strict=True):
+            table = torch.from_numpy(np.column_stack([job.result() for job in own]).astype(np.float32))
+            figures[group] = TensorDict(dict(zip(names, table.T, strict=True)), table.shape[:1])
+        return figures
+
+    def _refuse_edits(self, batch: TensorDictBase) -> None:
+        """A callback may reshape the rewards, which are read back from the batch, or add keys of its own."""
+        for key, shown in () if self.shown is None else self.shown.items(True, True):
+            if key[-1] != "reward" and not torch.equal(batch.get(key), shown):
+                raise RunError(f"a callback changed {key} in the batch, which needs learner.loop=stock")
+
+    def _plan(self, agent: int, rewards: np.ndarray) -> tuple[Callable[[], np.ndarray], Callable[[], np.ndarray]]:
+        """Estimate an agent's advantages, and return the training of its actor and of its critic, ready to run."""
+        experiment, rollout = self.experiment, self.rollout
+        config, algorithm, actor, critic = (
+            experiment.config,
+            experiment.algorithm,
+            self.actors[agent],
+            self.critics[agent],
+        )
+        viewer = None if experiment.algorithm_config.has_centralized_critic() else agent
+        states = self._frames(viewer, rollout.holdings, rollout.closes)
+        values = outputs(critic.net, states, 1).reshape(rewards.shape)
+        following, cut = np.roll(values, -1, axis=0), np.r_[rollout.ends[:-1], True]
+        last = self._frames(viewer, rollout.next_holdings[cut], rollout.next_closes[cut])
+        following[cut] = outputs(critic.net, last, 1).reshape(-1, self.episodes)
+        advantage = ppo.advantages(rewards, values, following, rollout.ends, config.gamma, algorithm.lmbda).ravel()
+
+        orders, noise = self.shuffle(agent, len(advantage))
+        draws, density = (_by_frame(array[:, :, agent]) for array in (rollout.draws, rollout.log_density))
+        objective = ppo.Objective(
+            float(algorithm.clip_epsilon), float(algorithm.entropy_coef), experiment.learner_config.normalize_advantage
+        )
+        size, clip = config.on_policy_minibatch_size, config.clip_grad_val
+        observed = states if viewer is not None else self._frames(agent, rollout.holdings, rollout.closes)
+        seen, targets = ppo.Experience(draws, density, advantage), advantage + values.ravel()
+        return (
+            partial(ppo.train_actor, actor.net, observed, seen, orders, noise, size, objective, actor.adam(clip)),
+            partial(
+                ppo.train_critic,
+                critic.net,
+                states,
+                targets,
+                orders,
+                size,
+                float(algorithm.critic_coef),
+                critic.adam(clip),
+            ),
+        )
+
+    def shuffle(self, agent: int, frames: int) -> tuple[np.ndarray, np.ndarray]:
+        """The order of the frames in each epoch, and in that order the noise of their entropy estimates."""
+        rng = np.random.default_rng([*self.experiment.iteration_seed(), agent + 1])
+        orders = np.array([rng.permutation(frames) for _ in range(self.experiment.config.on_policy_n_minibatch_iters)])
+        return orders, rng.standard_normal((*orders.shape, self.game.n_assets), np.float32)
+
+    def _frames(self, agent: int | None, holdings: np.ndarray, closes: np.ndarray) -> Frames:
+        return self.tables.frames(agent, _by_frame(holdings), _by_frame(closes))
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"state": [torch.tensor(array) for array in self.state], "earned": torch.tensor(self.earned)}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.state, self.earned = State(*(array.numpy() for array in state["state"])), state["earned"].numpy()
+
+
+def _by_frame(array: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(array).reshape(-1, *array.shape[2:])

@@ -1,0 +1,55 @@
+"""The link between a compiled net and the torch parameters and optimiser that BenchMARL holds for it."""
+
+import numpy as np
+import torch
+from tensordict import TensorDictBase
+
+from benchmarl_pm.training.fast.arithmetic import COLUMNS, ROWS, aligned_zeros
+from benchmarl_pm.training.fast.mlp import Adam, Net, layer
+
+
+class Mirror:
+    """The parameters and Adam's moments become views of the net's buffers.
+
+    Callbacks, checkpoints and the stock policy therefore see every update, and whatever they write is trained on.
+    """
+
+    def __init__(self, parameters: TensorDictBase, optimizer: torch.optim.Optimizer, relu: bool) -> None:
+        # Keys end in (position in the MLP, "weight" or "bias"); a group of one may add a leading axis of one.
+        named = {(int(key[-2]), key[-1]): value for key, value in parameters.items(True, True)}
+        positions = sorted({position for position, _ in named})
+        self.parameters = [named[position, kind] for position in positions for kind in ("weight", "bias")]
+        self.optimizer = optimizer
+
+        layers, size = [], 0
+        inputs = _round_up(self.parameters[0].shape[-1], ROWS)
+        for bias in self.parameters[1::2]:
+            width = _round_up(bias.shape[-1], COLUMNS)
+            layers.append((size, inputs, width))
+            size, inputs = size + (inputs + 1) * width, width
+        weights, gradient, momentum, scale = aligned_zeros(4 * size).reshape(4, size)
+        self.net = Net(np.array(layers), relu, weights, gradient, momentum, scale, np.zeros(1, np.float32))
+
+        views = zip(self.parameters, *map(self._views, (weights, momentum, scale)), strict=True)
+        for parameter, value, first, second in views:
+            parameter.data = value.copy_(parameter.detach())
+            state = {"exp_avg": first, "exp_avg_sq": second, "step": torch.from_numpy(self.net.steps)[0]}
+            for key, restored in optimizer.state[parameter].items():
+                state[key].copy_(restored)
+            optimizer.state[parameter] = state
+
+    def _views(self, buffer: np.ndarray) -> list[torch.Tensor]:
+        views = []
+        for index, (weight, bias) in enumerate(zip(self.parameters[::2], self.parameters[1::2], strict=True)):
+            outputs, inputs = weight.shape[-2:]
+            block = torch.from_numpy(layer(self.net, buffer, index))
+            views += [block[:inputs, :outputs].T.view(weight.shape), block[-1, :outputs].view(bias.shape)]
+        return views
+
+    def adam(self, max_norm: float | None) -> Adam:
+        group = self.optimizer.param_groups[0]
+        return Adam(*map(float, (group["lr"], *group["betas"], group["eps"], np.inf if max_norm is None else max_norm)))
+
+
+def _round_up(size: int, multiple: int) -> int:
+    return -(-size // multiple) * multiple

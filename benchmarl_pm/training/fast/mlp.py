@@ -1,0 +1,141 @@
+"""An MLP in one flat buffer: its forward pass, its backward pass and Adam."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarl_pm.training.fast.arithmetic import ROWS, aligned_zeros, f32, inlined, kernel, multiply, tanh
+
+CHUNK = 64  # frames passed through the layers at a time, so that their activations stay in cache
+
+
+class Net(NamedTuple):
+    """A layer is its (inputs, outputs) matrix and then a row of biases, both padded with zeros that stay zero."""
+
+    layers: np.ndarray  # a row per layer: offset, inputs, outputs
+    relu: bool  # otherwise tanh
+    weights: np.ndarray
+    gradient: np.ndarray
+    momentum: np.ndarray  # Adam's first moment
+    scale: np.ndarray  # and its second
+    steps: np.ndarray  # Adam's step count, as one element
+
+
+class Frames(NamedTuple):
+    """Flat observations, unassembled: a frame is its holdings and the row of the market's tables that it sees."""
+
+    holdings: np.ndarray  # (frames, values)
+    closes: np.ndarray  # (frames,)
+    returns: np.ndarray  # (bars × assets,), newest bar first, so that a look-back is one slice
+    now: np.ndarray  # (bars, values): features and signals
+    window: int  # values that the look-back takes up in an observation
+    visible: int  # those of them that this agent sees; the rest are 0
+
+
+class Adam(NamedTuple):
+    rate: float
+    beta1: float
+    beta2: float
+    epsilon: float
+    max_norm: float
+
+
+@kernel
+def layer(net: Net, buffer: np.ndarray, index: int) -> np.ndarray:
+    """A layer's part of one of the net's buffers, as (inputs + 1, outputs)."""
+    offset, inputs, outputs = net.layers[index]
+    return buffer[offset : offset + (inputs + 1) * outputs].reshape(inputs + 1, outputs)
+
+
+@kernel
+def workspace(net: Net) -> list[np.ndarray]:
+    """Room for a chunk's input and each layer's output."""
+    space = [aligned_zeros(CHUNK * net.layers[0, 1]).reshape(CHUNK, -1)]
+    for width in net.layers[:, 2]:
+        space.append(aligned_zeros(CHUNK * width).reshape(CHUNK, -1))
+    return space
+
+
+@inlined
+def _copy(target: np.ndarray, source: np.ndarray) -> None:
+    for i in range(len(source)):  # several times faster than numba's slice assignment
+        target[i] = source[i]
+
+
+@kernel
+def forward(net: Net, frames: Frames, chosen: np.ndarray, values: list[np.ndarray]) -> None:
+    """Pass up to `CHUNK` chosen frames through the net, into the first rows of `values`."""
+    own, bars = frames.holdings.shape[1], len(frames.now)
+    assets, inputs = len(frames.returns) // bars, values[0]
+    for row, frame in enumerate(chosen):
+        close = frames.closes[frame]
+        newest = (bars - 1 - close) * assets
+        _copy(inputs[row], frames.holdings[frame])
+        _copy(inputs[row, own:], frames.returns[newest : newest + frames.visible])
+        _copy(inputs[row, own + frames.window :], frames.now[close])
+
+    rows = -(-len(chosen) // ROWS) * ROWS
+    for index in range(len(net.layers)):
+        weights, out = layer(net, net.weights, index), values[index + 1][:rows]
+        for row in range(rows):
+            _copy(out[row], weights[-1])
+        multiply(out, values[index], weights[:-1], True)
+        if index < len(net.layers) - 1:
+            flat = out.reshape(-1)
+            for i in range(len(flat)):
+                flat[i] = (f32(0) if flat[i] < 0 else flat[i]) if net.relu else tanh(flat[i])
+
+
+@kernel
+def backward(net: Net, count: int, values: list[np.ndarray], slopes: list[np.ndarray], add: bool) -> None:
+    """Carry the loss's slopes in the outputs, `slopes[-1]`, back into `net.gradient`; onto it if `add`."""
+    rows = -(-count // ROWS) * ROWS
+    for index in range(len(net.layers) - 1, -1, -1):
+        gradient, slope = layer(net, net.gradient, index), slopes[index + 1]
+        multiply(gradient[:-1], values[index].T, slope[:count], add)
+        biases = gradient[-1]
+        if not add:
+            biases[:] = 0
+        for row in range(count):
+            for j in range(len(biases)):
+                biases[j] += slope[row, j]
+        if index:
+            transposed = np.ascontiguousarray(layer(net, net.weights, index)[:-1].T)
+            multiply(slopes[index][:rows], slope, transposed, False)
+            below, active = slopes[index][:rows].reshape(-1), values[index].reshape(-1)
+            for i in range(len(below)):
+                below[i] *= f32(active[i] > 0) if net.relu else f32(1) - active[i] * active[i]
+
+
+@kernel
+def descend(net: Net, adam: Adam) -> float:
+    """Clip the gradient's norm and take a step, as torch's `clip_grad_norm_` and `Adam` do. Returns the norm."""
+    weights, gradient, momentum, scale = net.weights, net.gradient, net.momentum, net.scale
+    square = f32(0)
+    for i in range(len(gradient)):
+        square += gradient[i] * gradient[i]
+    norm = np.sqrt(square)
+    clip = f32(min(1.0, adam.max_norm / (norm + 1e-6)))
+    net.steps[0] += 1
+    unbias = np.sqrt(1 - adam.beta2 ** net.steps[0])
+    rate, epsilon = f32(adam.rate * unbias / (1 - adam.beta1 ** net.steps[0])), f32(adam.epsilon * unbias)
+    fresh1, fresh2 = f32(1 - adam.beta1), f32(1 - adam.beta2)
+    for i in range(len(gradient)):
+        g = gradient[i] * clip
+        m, v = momentum[i] + fresh1 * (g - momentum[i]), scale[i] + fresh2 * (g * g - scale[i])
+        momentum[i], scale[i] = m, v
+        weights[i] -= rate * m / (np.sqrt(v) + epsilon)
+    return norm
+
+
+@kernel
+def outputs(net: Net, frames: Frames, width: int) -> np.ndarray:
+    """The first `width` outputs for every frame."""
+    values, order = workspace(net), np.arange(len(frames.closes))
+    result = np.empty((len(order), width), f32)
+    for start in range(0, len(order), CHUNK):
+        chosen = order[start : start + CHUNK]
+        forward(net, frames, chosen, values)
+        for row, frame in enumerate(chosen):
+            _copy(result[frame], values[-1][row, :width])
+    return result

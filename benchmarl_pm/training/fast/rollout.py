@@ -1,0 +1,61 @@
+"""Playing the game with compiled actors, with no TensorDict and no assembled observation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from benchmarl_pm.env.game import Game, State
+from benchmarl_pm.env.observation import Observer
+from benchmarl_pm.training.fast.mlp import Frames, Net
+from benchmarl_pm.training.fast.ppo import sample
+
+
+class Tables:
+    """An observer's tables, laid out for the kernels."""
+
+    def __init__(self, observer: Observer) -> None:
+        bars, assets = observer.returns.shape
+        self.returns = observer.returns[::-1].flatten()
+        self.now = np.ascontiguousarray(np.column_stack([observer.features.reshape(bars, -1), observer.signals]))
+        self.visible = [lookback * assets for lookback in observer.lookbacks]
+
+    def frames(self, agent: int | None, holdings: np.ndarray, closes: np.ndarray) -> Frames:
+        """What `agent`, or with None a central critic, sees of `holdings`, which is (frames, agents, assets)."""
+        own = holdings.reshape(len(closes), -1) if agent is None else holdings[:, agent]
+        window = max(self.visible)
+        visible = window if agent is None else self.visible[agent]
+        return Frames(np.ascontiguousarray(own, np.float32), closes, self.returns, self.now, window, visible)
+
+
+@dataclass(frozen=True)
+class Rollout:
+    """Arrays by (step, episode), and then by agent and asset where they have them."""
+
+    closes: np.ndarray
+    holdings: np.ndarray
+    actions: np.ndarray
+    draws: np.ndarray
+    log_density: np.ndarray
+    targets: np.ndarray
+    rewards: np.ndarray
+    next_closes: np.ndarray  # after each step, before any reset
+    next_holdings: np.ndarray
+    ends: np.ndarray  # by step alone: episodes are equally long, so they end together
+
+
+def roll_out(
+    game: Game, tables: Tables, actors: list[Net], state: State, noise: np.ndarray, rng: np.random.Generator
+) -> tuple[Rollout, State]:
+    """Take a step for each of `noise`, (steps, agents, episodes, assets), and start anew whenever episodes end."""
+    steps = []
+    for step_noise in noise:
+        closes, holdings = game.closes[state.turn], state.holdings
+        drawn = [sample(net, tables.frames(k, holdings, closes), step_noise[k]) for k, net in enumerate(actors)]
+        actions, draws, density = (np.array(part).swapaxes(0, 1) for part in zip(*drawn, strict=True))
+        state, result = game.step(state, np.ascontiguousarray(actions, float))
+        over = state.age[0] == game.length
+        following = game.closes[state.turn], state.holdings
+        steps.append((closes, holdings, actions, draws, density, result.targets, result.reward, *following, over))
+        if over:
+            state = game.reset(game.first_turns(rng, len(closes)))
+    return Rollout(*map(np.array, zip(*steps, strict=True))), state

@@ -1,0 +1,7 @@
+# Needs discrete actions. It is listed so that asking for it gets an explanation.
+defaults:
+  - /benchmarl/algorithm/vdn@_here_
+  - family/learner
+  - _self_
+
+name: vdn

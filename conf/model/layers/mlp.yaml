@@ -1,0 +1,5 @@
+defaults:
+  - /benchmarl/model/layers/mlp@_here_
+  - _self_
+
+num_cells: [64, 64]
