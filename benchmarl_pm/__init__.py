@@ -9,6 +9,8 @@ _HOMES = {
     "parallel_env": "env.pettingzoo_env",
     "gym_env": "env.gymnasium_env",
     "launch": "pipeline.job",
+    "evaluate": "pipeline.evaluation",
+    "predict": "pipeline.prediction",
     "InputError": "errors",
     "RunError": "errors",
 }

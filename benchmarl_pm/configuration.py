@@ -1,8 +1,12 @@
 """Hydra composition of `conf/`, into plain dictionaries."""
 
 import functools
+import hashlib
 import importlib.util
+import re
+import secrets
 from collections.abc import Iterable
+from datetime import datetime
 from pathlib import Path
 from typing import Any, cast
 
@@ -11,7 +15,7 @@ import yaml
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.errors import HydraException
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from benchmarl_pm.errors import InputError
@@ -24,7 +28,7 @@ CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / 
 
 @functools.cache
 def register() -> None:
-    """Offer BenchMARL's own YAML as the groups `benchmarl/...`, without importing BenchMARL, and so torch."""
+    """Offer Hydra our resolvers, and BenchMARL's YAML as the groups `benchmarl/...` without importing it or torch."""
     spec = importlib.util.find_spec("benchmarl")
     assert spec and spec.origin
     root = Path(spec.origin).parent / "conf"
@@ -33,29 +37,70 @@ def register() -> None:
             node = yaml.safe_load(path.read_text())
             node.pop("defaults", None)  # names a dataclass schema, which `training` applies once torch is loaded
             ConfigStore.instance().store(path.stem, node, group=f"benchmarl/{group}")
+    OmegaConf.register_new_resolver("product", _product)
+    OmegaConf.register_new_resolver("envs_for", _envs_for)
+    OmegaConf.register_new_resolver("folder_name", folder_name)
+    OmegaConf.register_new_resolver("new_folder", new_folder, use_cache=True)
+
+
+def _product(first: int, second: int) -> int:
+    return first * second
+
+
+def _envs_for(batch: int, episode_length: int | None) -> int:
+    """The most envs that share a batch evenly while each plays a whole episode, or 80 steps of a longer one."""
+    most = int(batch) // max(1, min(episode_length or 80, 80))
+    return next((envs for envs in range(most, 1, -1) if batch % envs == 0), 1)
+
+
+def new_folder() -> str:
+    return f"runs/{datetime.now():%Y-%m-%d_%H-%M-%S}_{secrets.token_hex(4)}"
+
+
+def folder_name(overrides: str) -> str:
+    """A short name for a run's settings that is safe in a path and that no other settings share."""
+    readable = re.sub(r"[^\w.=,+-]+", "_", re.sub(r"(^|,)data\.path=[^,]*", "", overrides), flags=re.ASCII)
+    return f"{readable.strip('.,')[:120] or 'defaults'}_{hashlib.sha256(overrides.encode()).hexdigest()[:8]}"
 
 
 def compose(overrides: Iterable[str] = (), config_dir: str | Path | None = None) -> Settings:
     """The settings that the command line would give for `overrides`. Safe to call inside another Hydra app."""
-    register()
     search = [] if config_dir is None else [f"hydra.searchpath=['file://{Path(config_dir).resolve()}']"]
+    config = _compose("config", [*overrides, *search])
+    with open_dict(config):
+        return plain(config, config.pop("hydra").runtime.choices.task)
+
+
+def revise(settings: Settings, overrides: Iterable[str]) -> Settings:
+    """`settings` with `overrides` of their values applied."""
+    ConfigStore.instance().store("revised", settings)
+    config = _compose("revised", list(overrides))
+    with open_dict(config):
+        del config["hydra"]
+    return plain(config, settings["task"]["name"])
+
+
+def _compose(name: str, overrides: list[str]) -> DictConfig:
+    register()
     running, GlobalHydra.instance().hydra = GlobalHydra.instance().hydra, None
     try:
         with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
-            return plain(hydra.compose("config", [*overrides, *search]))
+            return hydra.compose(name, overrides, return_hydra_config=True)
     except HydraException as error:
         raise InputError(explain(error)) from None
     finally:
         GlobalHydra.instance().hydra = running
 
 
-def plain(config: DictConfig) -> Settings:
+def plain(config: DictConfig, task_file: str) -> Settings:
     try:
-        return cast(Settings, OmegaConf.to_container(config, resolve=True, throw_on_missing=True))
+        settings = cast(Settings, OmegaConf.to_container(config, resolve=True, throw_on_missing=True))
     except MissingMandatoryValue as error:
         raise InputError(f"{error.full_key} is required: add {error.full_key}=... to the command") from None
     except OmegaConfBaseException as error:
         raise InputError(explain(error)) from None
+    settings["task"]["name"] = settings["task"]["name"] or task_file
+    return settings
 
 
 def explain(error: Exception) -> str:

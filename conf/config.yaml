@@ -3,7 +3,32 @@ defaults:
   - data: yahoo # before the task, so that a task can choose its own
   - task/base # so that a task's file need only hold what differs
   - task: sector_pm
+  - diversity/base
   - diversity: correlation
-  - algorithm: ippo
+  - algorithm: ippo # a learner brings the groups experiment, model, learner and protocol with it
+  - preset: null
+  - override hydra/help: benchmarl_pm
+  - override hydra/job_logging: none # a job writes nothing until it holds its folder's lock
 
 seed: 0
+# What sweeps maximise, on validation: dsr (the agents' mean differential Sharpe ratio) or any metric, such as
+# sharpe or calmar. auto: dsr for learners and sharpe otherwise.
+objective: auto
+threads: null # cores for one run; null: those that OMP_NUM_THREADS or the launcher allows
+
+wandb:
+  enabled: false # turns itself on under `wandb agent`
+  project: benchmarl_pm
+
+hydra:
+  output_subdir: null
+  run:
+    dir: ${new_folder:}
+  sweep:
+    dir: ${new_folder:}_sweep
+    subdir: ${folder_name:${hydra.job.override_dirname}}
+  job:
+    name: benchmarl_pm
+    config:
+      override_dirname:
+        exclude_keys: [threads, wandb.enabled, wandb.project] # they change no result

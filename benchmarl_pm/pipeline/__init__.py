@@ -1,0 +1,1 @@
+"""Settings in, a run folder out."""

@@ -1,0 +1,96 @@
+"""`benchmarl-pm COMMAND`: everything but starting a run, which is `python -m benchmarl_pm.run`."""
+
+import argparse
+from pathlib import Path
+
+from benchmarl_pm.configuration import compose, new_folder
+from benchmarl_pm.console import short_errors, show_progress
+
+
+def main(argv: list[str] | None = None) -> None:
+    parser = _parser()
+    args, rest = parser.parse_known_args(argv)
+    if rest and (not hasattr(args, "overrides") or any(word.startswith("-") for word in rest)):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    show_progress()
+    with short_errors():
+        _dispatch(args, [*getattr(args, "overrides", ()), *rest])  # argparse leaves those that follow an option
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("benchmarl-pm", epilog="To start a run: python -m benchmarl_pm.run --help")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, subject: str | None, overrides: bool = True) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary)
+        if subject:
+            sub.add_argument("subject", metavar=subject, nargs="+" if subject == "DIR" else None)
+        if overrides:
+            sub.add_argument("overrides", nargs="*", help="settings, as key=value")
+            sub.add_argument("--config-dir", type=Path, help="a folder with config files of your own")
+        return sub
+
+    command("resume", "Finish an interrupted run.", "RUN", overrides=False)
+
+    evaluate = command("evaluate", "Test a finished run on other dates, costs or data.", "RUN")
+    evaluate.add_argument("--out", type=Path, help="the new run folder (default: one under runs/)")
+
+    predict = command("predict", "Give the weights to hold from the latest close.", "RUN")
+    predict.add_argument("--date", help="an earlier close, as YYYY-MM-DD")
+    predict.add_argument("--portfolio", help="such as agent_0 (default: the run's main one)")
+    predict.add_argument("--holdings", type=Path, help="a file of ticker and weight, value or shares: adds the trades")
+    predict.add_argument("--format", choices=("table", "csv", "json"), default="table")
+
+    report = command("report", "Compare finished runs on one page.", "DIR", overrides=False)
+    report.add_argument("--out", type=Path, help="a folder for the page, tables and figures")
+
+    sweep = command("sweep", "Run a W&B sweep file here, with no account.", "FILE")
+    sweep.add_argument("--out", type=Path, help="the grid's folder (default: runs/ and the file's name)")
+
+    study = command("study", "Run a study's grid, then draw its tables and figures.", "NAME")
+    study.add_argument("--out", type=Path, help="the study's folder (default: runs/NAME)")
+    study.add_argument("--small", action="store_true", help="a quick, tiny version, to check that it runs")
+
+    data = command("data", "Fetch or read a task's prices, and describe them.", None)
+    data.add_argument("--refresh", action="store_true", help="download again what is cached")
+    data.add_argument("--export", type=Path, help="write a snapshot that data=files reads")
+    return parser
+
+
+def _dispatch(args: argparse.Namespace, overrides: list[str]) -> None:
+    # Each command imports only what it needs, so that none waits for another's libraries.
+    match args.command:
+        case "resume":
+            from benchmarl_pm.pipeline.job import resume
+
+            resume(Path(args.subject))
+        case "evaluate":
+            from benchmarl_pm.pipeline.evaluation import evaluate
+
+            named = [word for word in overrides if word.startswith("hydra.run.dir=")]
+            out = named[-1].partition("=")[2].strip("'\"") if named else args.out
+            evaluate(args.subject, *(w for w in overrides if w not in named), out=out, config_dir=args.config_dir)
+        case "predict":
+            from benchmarl_pm.pipeline.orders import show_prediction
+            from benchmarl_pm.pipeline.prediction import predict
+
+            found = predict(
+                args.subject, *overrides, date=args.date, portfolio=args.portfolio, config_dir=args.config_dir
+            )
+            show_prediction(found, args.holdings, args.format)
+        case "report":
+            from benchmarl_pm.results.comparison import compare
+
+            compare([Path(folder) for folder in args.subject], args.out or Path(f"{new_folder()}_report"))
+        case "sweep":
+            from benchmarl_pm.studies.sweep import run_sweep
+
+            run_sweep(Path(args.subject), overrides, out=args.out, config_dir=args.config_dir)
+        case "study":
+            from benchmarl_pm.studies.study import run_study
+
+            run_study(args.subject, overrides, out=args.out, small=args.small, config_dir=args.config_dir)
+        case "data":
+            from benchmarl_pm.pipeline.data_command import show_data
+
+            show_data(compose(overrides, args.config_dir), refresh=args.refresh, export=args.export)
