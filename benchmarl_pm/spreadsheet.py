@@ -19,17 +19,19 @@ _LABELS = ("ticker", "portfolio")
 
 def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
     """Write `frame` atomically, without its index. Numbers keep every digit; a missing value is an empty cell."""
+    storage.write(Path(path), csv_text(frame))
+
+
+def csv_text(frame: pd.DataFrame) -> str:
     header = ",".join(_text(pa.array(map(str, frame.columns), pa.string())).to_pylist())
     cells = [_cells(column).fill_null("") for _, column in frame.items()]
     lines = pc.binary_join_element_wise(*cells, ",").to_pylist() if cells else []
-    storage.write(Path(path), "\n".join([header, *lines, ""]))
+    return "\n".join([header, *lines, ""])
 
 
 def read_csv(path: str | Path) -> pd.DataFrame:
     """Undo `write_csv`. Only an empty cell is missing, and the columns `ticker` and `portfolio` are always text."""
-    frame = pd.read_csv(
-        path, keep_default_na=False, na_values=[""], dtype=dict.fromkeys(_LABELS, str), float_precision="round_trip"
-    )
+    frame = pd.read_csv(path, keep_default_na=False, na_values=[""], dtype=dict.fromkeys(_LABELS, str))
     for name, column in frame.items():
         if pd.api.types.infer_dtype(column) == "string":
             dated = name not in _LABELS and re.fullmatch(_DATE, column.dropna().iloc[0])

@@ -36,6 +36,16 @@ def looks_like_returns(values: np.ndarray) -> bool:
     return bool(changes >= max(3, len(values) / (3 if gross else 4)))
 
 
+def check_one_frequency(bars: pd.DataFrame) -> None:
+    """A day's close among intraday bars would be known from the start of its day."""
+    timed = (bars["date"] != bars["date"].dt.normalize()).groupby(bars["ticker"], observed=True).any()
+    if not timed.all():
+        raise InputError(
+            f"{some(list(timed.index[~timed]))} has daily bars, but {timed.idxmax()} has intraday ones. "
+            "Name assets of one frequency in task.tickers"
+        )
+
+
 def check_splits(market: Market, bars: pd.DataFrame, accepted: tuple[str, ...]) -> None:
     """Refuse a move within 2% of a whole ratio, up or down, unless it is accepted as TICKER or TICKER@DATE."""
     rows, assets = np.nonzero(np.abs(market.returns) > LARGE_MOVE)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from benchmarl_pm.errors import InputError
 
-MAX_BYTES = 2 * 2**30  # of all the files read
-MAX_ROWS = 30_000_000  # prices in those files
+MAX_BYTES = 2**30  # of all the files read
+MAX_ROWS = 20_000_000  # prices in those files
 MAX_ASSETS = 5_000
 MAX_PANEL = 50_000_000  # bars × assets
 

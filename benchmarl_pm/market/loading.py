@@ -30,35 +30,17 @@ def load_market(source: Source, universe: Universe, *, latest: bool = False, ref
 
     With `latest` they run through the newest finished bar instead. `refresh` downloads again what is cached.
     """
-    now = sessions.now(source.timezone)
     first = universe.train.first - timedelta(universe.history_days)
-    span = Period(first, now.date() if latest else universe.test.last)
+    span = Period(first, sessions.now(source.timezone).date() if latest else universe.test.last)
     everything = _fetch(source, universe, span, refresh, latest)
     tickers = _assets(everything, universe, source)
-    bars = everything[everything["ticker"].isin(tickers) & (everything["date"] >= pd.Timestamp(span.first))]
-
-    dates = pd.DatetimeIndex(bars["date"].unique()).sort_values()
-    if len(dates) < 2 or dates[0].date() > span.last:
-        known = everything["date"][everything["ticker"].isin(tickers)]
-        raise InputError(
-            f"{_name(source)} spans {stamp(known.min())} to {stamp(known.max())}, but the task needs {span}. "
-            "Set task.train, task.validation and task.test to dates that it covers"
-        )
-    # Later dates have no say in the frequency, unless the data has next to no others.
-    frequency = Frequency.of(dates[: max(dates.searchsorted(pd.Timestamp(universe.validation.first)), 5)])
-    if latest or (dates[-1] <= now and source.source != "synthetic"):  # a simulated future has nothing to wait for
-        dates = dates[frequency.ends(dates, source.close_hour) <= now]
-    if dates.empty:
-        raise InputError(f"{_name(source)} has no finished bar yet")
-    if not latest and not frequency.reaches(dates[-1], span.last):
-        raise InputError(
-            f"task.test ({universe.test}) runs past the data: {_name(source)} ends on {stamp(dates[-1])}. "
-            f"End the test by then, as in 'task.test=[{min(universe.test.first, dates[-1].date())},"
-            f"{dates[-1].date()}]', or use newer data"
-        )
-    dates = dates[dates < pd.Timestamp(span.last) + DAY]
-    bars = bars[bars["date"] <= dates[-1]]
+    wanted = everything["ticker"].isin(tickers)
+    known = pd.DatetimeIndex(everything["date"][wanted].unique()).sort_values()
+    dates, frequency = _calendar(known, source, universe, span, latest)
+    bars = everything[wanted & everything["date"].between(dates[0], dates[-1])]
     checks.check_prices(bars)
+    if not dates.is_normalized:
+        checks.check_one_frequency(bars)
 
     synthetic = source.source == "synthetic" or everything.attrs.get("synthetic", False)
     notes = [SYNTHETIC] if synthetic else []
@@ -85,7 +67,7 @@ def load_market(source: Source, universe: Universe, *, latest: bool = False, ref
 def _fetch(source: Source, universe: Universe, span: Period, refresh: bool, latest: bool) -> pd.DataFrame:
     match source.source:
         case "files":
-            return file_bars(Path(source.path or ""), source)
+            return file_bars(Path(source.path or ""), source, rate=universe.rate)
         case "sample":
             return sample_bars()
         case "synthetic":
@@ -117,6 +99,31 @@ def _assets(bars: pd.DataFrame, universe: Universe, source: Source) -> tuple[str
     return tickers
 
 
+def _calendar(
+    known: pd.DatetimeIndex, source: Source, universe: Universe, span: Period, latest: bool
+) -> tuple[pd.DatetimeIndex, Frequency]:
+    """The finished bars in `span`, out of the dates on which any asset is priced."""
+    now, end = sessions.now(source.timezone), pd.Timestamp(span.last) + DAY
+    dates = known[known >= pd.Timestamp(span.first)]
+    if len(dates) > 1:
+        frequency = Frequency.before(universe.validation.first, dates)
+        if latest or (dates[-1].normalize() <= now and source.source != "synthetic"):  # a simulated future is final
+            dates = dates[frequency.ends(dates, source.close_hour) <= now]
+    if dates.searchsorted(end) < 2:
+        raise InputError(
+            f"{_name(source)} spans {stamp(known[0])} to {stamp(known[-1])}, but the task needs {span}. "
+            "Set task.train, task.validation and task.test to dates that it covers"
+        )
+    if not latest and not frequency.reaches(dates[-1], span.last):
+        last = dates[-1].date()
+        shorter = f", as in 'task.test=[{universe.test.first},{last}]'" if last > universe.test.first else ""
+        raise InputError(
+            f"task.test ({universe.test}) runs past the data: {_name(source)} ends on {stamp(dates[-1])}. "
+            f"Use newer data, or end the test by then{shorter}"
+        )
+    return dates[dates < end], frequency
+
+
 def _panels(bars: pd.DataFrame, dates: pd.DatetimeIndex, tickers: tuple[str, ...]) -> dict[str, np.ndarray]:
     check_panel(len(dates), len(tickers))
     rows = dates.get_indexer(bars["date"])
@@ -141,6 +148,8 @@ def _carry(
         known = known.normalize()
     elif known.is_normalized:
         known += DAY  # a day's close is not known to that day's intraday bars
+    else:
+        known += max(pd.Timedelta(0), pd.Series(known[:100]).diff().min() - frequency.step)  # nor is a longer bar's
     rows = known.searchsorted(dates, side="right") - 1
     if rows[-1] < 0:
         raise InputError(f"task.{role}={ticker} has no value until {stamp(known[0])}, after the task's last date")

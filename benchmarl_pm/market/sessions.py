@@ -43,7 +43,8 @@ class Frequency:
     def of(cls, dates: pd.DatetimeIndex) -> "Frequency":
         """From sorted, distinct dates. Typical values decide, so that holidays, holes and half days do not."""
         days, counts = np.unique(dates.normalize(), return_counts=True)
-        daily = CALENDAR_DAYS if (pd.DatetimeIndex(days).dayofweek >= 5).mean() > 0.25 else EXCHANGE_DAYS
+        weekend = np.bincount(pd.DatetimeIndex(days).day_of_week, minlength=7)[5:] / len(days)
+        daily = CALENDAR_DAYS if weekend.min() > 1 / 14 else EXCHANGE_DAYS  # most Saturdays and most Sundays
         if np.median(counts) > 1:
             full = int(np.quantile(counts, 0.75, method="higher"))
             return cls(daily, full, pd.Series(dates).diff().mode()[0])
@@ -52,6 +53,14 @@ class Frequency:
             if shortest <= gap <= longest:
                 return cls(sessions)
         raise InputError(f"the prices are about {gap:.0f} days apart; use intraday, daily, weekly or monthly bars")
+
+    @classmethod
+    def before(cls, day: date, dates: pd.DatetimeIndex) -> "Frequency":
+        """From the dates before `day` alone or, where there are next to none, from the first two weeks' worth."""
+        days = dates.normalize()
+        distinct = days.unique()
+        earlier = distinct.searchsorted(pd.Timestamp(day))
+        return cls.of(dates[days <= distinct[: earlier if earlier >= 3 else 14][-1]])
 
     def ends(self, dates: pd.DatetimeIndex, close_hour: float) -> pd.DatetimeIndex:
         """When each bar is certain to be over, whether it is stamped with its start or its end."""
@@ -71,4 +80,4 @@ class Frequency:
         if self.sessions != EXCHANGE_DAYS or missing.empty:
             return len(missing) < {WEEKS: 7, MONTHS: 31}.get(self.sessions, 1)
         closed = [rule.dates(missing[0], missing[-1]) for rule in _HOLIDAYS]
-        return all(due.dayofweek >= 5 or any(due in days for days in closed) for due in missing)
+        return all(due.day_of_week >= 5 or any(due in days for days in closed) for due in missing)

@@ -2,7 +2,6 @@
 defaults:
   - override /data@_global_.data: sample
 
-name: sample_pm
 tickers: [AAPL, AMD, BAC, BBY, CVX, GE, HD, JNJ, JPM, KO, LLY, MRK, MSFT, PEP, PFE, PG, RRC, UNH, WMT, XOM]
 benchmark: SP500 # a price index, whereas the stocks' prices include dividends
 train: [2006-01-01, 2013-12-31]

@@ -164,7 +164,7 @@ def _wall_clock(body: Grid, written: pd.DatetimeIndex, offsets: pd.TimedeltaInde
         return written
     local = (written - offsets).tz_localize("UTC").tz_convert(timezone).tz_localize(None)
     local = local.where(offsets.notna(), written)
-    if {0, 1, 2, 3, 6} == set(local.dayofweek):
+    if {0, 1, 2, 3, 6} == set(local.day_of_week):
         message = f"in {timezone}, these UTC stamps fall on Sundays and never on Fridays"
         raise body.fault(0, f"{message}. Name the exchange's time zone, as in data.timezone=Asia/Tokyo")
     return local

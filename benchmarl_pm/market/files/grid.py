@@ -80,7 +80,7 @@ def _workbook(path: Path) -> list[Grid]:
     book = python_calamine.CalamineWorkbook.from_path(path)
     grids = []
     for sheet in book.sheet_names:
-        rows = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+        rows = book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False)
         table = _table([[f"{c:.0f}" if isinstance(c, float) and c.is_integer() else str(c) for c in r] for r in rows])
         grids.append(Grid(path, _trimmed(table), np.arange(1, len(rows) + 1, dtype=np.int32), sheet=sheet))
     return grids
@@ -143,4 +143,4 @@ def _table(rows: list[list[str]]) -> pa.Table:
 
 
 def _trimmed(table: pa.Table) -> list[pa.ChunkedArray]:
-    return [pc.utf8_trim(column.fill_null(""), ' \t\r\n"\xa0\u202f\u200b\ufeff\x1a') for column in table.columns]
+    return [pc.utf8_trim(column.fill_null(""), ' \t\r\n"\xa0\u202f\u200b\ufeff\x1a\0') for column in table.columns]

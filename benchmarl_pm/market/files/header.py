@@ -40,9 +40,11 @@ def find_table(grid: Grid, date_column: str | None) -> Table | None:
         return None
     labels = [grid.names] if grid.names else rows
     wanted = (key(date_column),) if date_column else DATES
-    named = {i for row in labels for i, cell in enumerate(row[:50]) if key(cell) in wanted}
+    named = {i for row in labels for i, cell in enumerate(row) if not cell[:1].isdigit() and key(cell) in wanted}
+    # pandas puts the index last in Parquet, and first everywhere else.
+    likely = [(i, c) for i, c in enumerate(head.columns) if i < 20 or i in named or i == len(head.columns) - 1]
     # A count of days or seconds looks like any number, so it must come first or be called a date.
-    dated = {i: is_date(c, counted=i == 0 or i in named) for i, c in enumerate(head.columns[:50]) if _may_date(c)}
+    dated = {i: is_date(c, counted=i == 0 or i in named) for i, c in likely if _may_date(c)}
     dated = {i: found for i, found in dated.items() if found.any()}
     if not dated:
         return None
@@ -55,7 +57,7 @@ def find_table(grid: Grid, date_column: str | None) -> Table | None:
     def has_number(row: int) -> bool:
         return bool(is_number(pa.array(rows[row][:date] + rows[row][date + 1 :], pa.string())).any())
 
-    candidates = np.flatnonzero(dated[date])
+    candidates = np.flatnonzero(dated[date]).tolist()
     first = next(filter(has_number, candidates), candidates[0])
     above = [row for row in range(first) if any(rows[row]) and not dated[date][row] and not _is_rule(rows[row])]
     if not above:
@@ -85,7 +87,7 @@ def _header(rows: list[list[str]], date: int) -> tuple[list[str], list[str] | No
         rows = rows[:-1]  # this row names only the index
     if len(rows) > 1 and all(key(row[date]) in ("", "price", "attributes", *DATES, *TICKERS) for row in rows[-2:]):
         # Merged cells name only the first of their columns.
-        upper, lower = list(accumulate(rows[-2], lambda left, cell: cell or left)), rows[-1]
+        upper, lower = list(accumulate(rows[-2], lambda left, cell: cell or left, initial=""))[1:], rows[-1]
         for fields, tickers in (upper, lower), (lower, upper):
             known = [key(cell) in FIELD_NAMES for cell in fields[date + 1 :] if cell]
             if 2 * sum(known) > len(known) and rows[-2][date + 1] and lower[date + 1]:
@@ -101,7 +103,7 @@ def dated_rows(table: Table, values: list[int]) -> Grid:
         return body
     last = len(body) - 1 - dated[::-1].argmax()
     undated = np.flatnonzero(~dated)
-    for row, cells in zip(undated, body.take(undated).rows(), strict=True):
+    for row, cells in zip(undated.tolist(), body.take(undated).rows(), strict=True):
         label, filled = cells[table.date], [cells[i] for i in values if cells[i] not in ("", table.names[i])]
         if not filled or _is_rule(cells) or cells[0].startswith("# "):
             continue

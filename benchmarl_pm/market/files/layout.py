@@ -66,12 +66,11 @@ def check_not_candles(table: Table, closes: np.ndarray) -> None:
     if not 4 <= closes.shape[1] <= 10:
         return
     for high, low in permutations(closes.T, 2):
-        between = ((low <= closes.T) & (high >= closes.T)).all(1).sum()
-        # Separate assets that never cross do not jump clear of each other's last price, both up and down.
-        if between >= 4 and min((low[1:] > high[:-1]).sum(), (high[1:] < low[:-1]).sum()) >= 2:
-            inner = closes[:, ((low <= closes.T) & (high >= closes.T)).all(1)]
-            if len(np.unique(inner.argsort(1, kind="stable"), axis=0)) > 1:
-                raise _unknown_price(table, table.names[table.date + 1 :])
+        band = closes[:, ((low <= closes.T) & (high >= closes.T)).all(1)]
+        # Two columns bound two others that swap places, and the whole band jumps clear of itself both up and down.
+        gaps = min((low[1:] > high[:-1]).sum(), (high[1:] < low[:-1]).sum())
+        if band.shape[1] >= 4 and gaps >= 2 and len(np.unique(band.argsort(1, kind="stable"), axis=0)) > 1:
+            raise _unknown_price(table, table.names[table.date + 1 :])
 
 
 def _fields(table: Table, columns: dict[int, str], reading: Reading) -> dict[str, int]:
@@ -86,7 +85,8 @@ def _fields(table: Table, columns: dict[int, str], reading: Reading) -> dict[str
         found = next((same for word in names if (same := [i for i in keys if keys[i] == word])), [])
         if len(found) > 1:
             raise _fault(table, f"{len(found)} columns are called {columns[found[0]]}. Rename or delete all but one")
-        fields |= {field: i for i in found}
+        if found:
+            fields[field] = found[0]
     if not {"close", "adjusted"} & set(fields) or (reading.price_column and chosen not in keys.values()):
         raise _unknown_price(table, list(columns.values()))
     return fields

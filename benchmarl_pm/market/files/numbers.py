@@ -74,8 +74,8 @@ def _decimal_mark(body: Grid, columns: list[int]) -> str:
             written, positions = distinct(rows.columns[i])
             cells = _tidy(written)
             point, comma = matches(cells, _pattern(".")), matches(cells, _pattern(","))
-            votes["."] += np.count_nonzero(point & ~comma)
-            votes[","] += np.count_nonzero(comma & ~point)
+            votes["."] += (point & ~comma).sum()
+            votes[","] += (comma & ~point).sum()
             # A point is a decimal point, except in the semicolon files of countries that group with it.
             unsure = matches(cells, _EITHER_WAY) & (matches(cells, ",") | (body.delimiter == ";"))
             if doubt is None and unsure.any():

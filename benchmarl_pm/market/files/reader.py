@@ -9,13 +9,14 @@ from pandas.api.types import union_categoricals
 
 from benchmarl_pm import schema
 from benchmarl_pm.errors import InputError
-from benchmarl_pm.market.bars import FIELDS, adjust, place, some, stamp
+from benchmarl_pm.market.bars import FIELDS, adjust, place, some
 from benchmarl_pm.market.checks import looks_like_returns
 from benchmarl_pm.market.files.dates import is_date, read_dates
 from benchmarl_pm.market.files.grid import SUFFIXES, Grid, distinct, read_grids
 from benchmarl_pm.market.files.header import Table, dated_rows, find_table
 from benchmarl_pm.market.files.layout import Layout, check_not_candles, find_layout
 from benchmarl_pm.market.files.numbers import read_numbers
+from benchmarl_pm.market.files.rows import check_spellings, daily_if_so, in_order, without_repeats
 from benchmarl_pm.market.limits import MAX_BYTES, MAX_ROWS, check_size
 from benchmarl_pm.market.source import Reading
 from benchmarl_pm.spreadsheet import unescape
@@ -38,22 +39,27 @@ def read_series(path: str | Path, **settings: Any) -> pd.DataFrame:
     return bars[["date", "ticker", "close"]].rename(columns={"close": "value"}).astype({"ticker": str})
 
 
-def file_bars(path: Path, reading: Reading, *, prices: bool = True) -> pd.DataFrame:
+def file_bars(path: Path, reading: Reading, *, prices: bool = True, rate: str | None = None) -> pd.DataFrame:
+    """The numbers must look like prices, unless `prices` is off or the file holds the series `rate`."""
     path = path.expanduser()
     files = _files(path)
     check_size(path, sum(file.stat().st_size for file in files), MAX_BYTES, "bytes")
     parts, rows = [], 0
     for file in files:
-        parts.append(_read(file, reading, prices))
+        parts.append(_read(file, reading, prices, rate))
         check_size(path, rows := rows + len(parts[-1]), MAX_ROWS, "prices or more")
     if not rows:
         raise InputError(f"{path} has dates but no prices")
-    if len(parts) == 1:
-        return parts[0]
+    bars = parts[0] if len(parts) == 1 else _join(parts)
+    check_spellings(bars)
+    return bars
+
+
+def _join(parts: list[pd.DataFrame]) -> pd.DataFrame:
     labels = {
         name: union_categoricals([p.pop(name) for p in parts], sort_categories=True) for name in ("ticker", "file")
     }
-    bars = _without_repeats(_sorted(pd.concat(parts, ignore_index=True).assign(**labels)))
+    bars = without_repeats(in_order(pd.concat(parts, ignore_index=True).assign(**labels)))
     bars.attrs["synthetic"] = any(part.attrs["synthetic"] for part in parts)
     return bars
 
@@ -79,8 +85,8 @@ def _table(path: Path, reading: Reading) -> Table:
     tables = [table for grid in grids if (table := find_table(grid, reading.date_column))]
     if not tables:
         raise InputError(
-            f"{path} has no column of dates, such as 2024-01-31, near its top. "
-            "It needs a row for each date; a column of day numbers needs data.date_column=NAME"
+            f"{path} is empty, or has no column of dates such as 2024-01-31 near its top. "
+            "It needs a header and a row for each date; a column of day numbers needs data.date_column=NAME"
         )
     if len(tables) > 1:
         sheets = [str(table.body.sheet) for table in tables]
@@ -88,10 +94,10 @@ def _table(path: Path, reading: Reading) -> Table:
     return tables[0]
 
 
-def _read(path: Path, reading: Reading, prices: bool) -> pd.DataFrame:
+def _read(path: Path, reading: Reading, prices: bool, rate: str | None) -> pd.DataFrame:
     table = _table(path, reading)
     layout = find_layout(table, reading, prices=prices)
-    if prices:
+    if prices and rate not in (name for name, _ in layout.series):
         _check_prices_are_meant(table, layout, reading)
     body = dated_rows(table, layout.columns)
     check_size(path, len(body) * len(layout.series), 3 * MAX_ROWS, "cells")
@@ -103,7 +109,7 @@ def _read(path: Path, reading: Reading, prices: bool) -> pd.DataFrame:
     bars = adjust(bars)
     if (nameless := bars["ticker"] == "").any():
         raise InputError(f"{place(bars[nameless].iloc[0])}the row has a price but no ticker. Fill it in")
-    bars = _without_repeats(_daily_if_so(_sorted(bars)))
+    bars = without_repeats(daily_if_so(in_order(bars)))
     bars.attrs["synthetic"] = synthetic
     return bars
 
@@ -141,36 +147,3 @@ def _long(body: Grid, layout: Layout, dates: np.ndarray, reading: Reading) -> pd
         parts = [numbers[own[field]] if field in own else np.full(len(body), np.nan) for _, own in layout.series]
         columns[field] = parts[0] if copies == 1 else np.concatenate(parts)
     return pd.DataFrame(columns, copy=False)
-
-
-def _sorted(bars: pd.DataFrame) -> pd.DataFrame:
-    ranks, dates = pd.factorize(bars["date"], sort=True)
-    keys = bars["ticker"].cat.codes.to_numpy(np.int64) * len(dates) + ranks
-    return bars if (np.diff(keys) >= 0).all() else bars.take(np.argsort(keys, kind="stable"))
-
-
-def _like_previous(bars: pd.DataFrame, dates: np.ndarray) -> np.ndarray:
-    """For each row but the first, whether it has the ticker and date of the row before."""
-    return (np.diff(bars["ticker"].cat.codes) == 0) & (dates[1:] == dates[:-1])
-
-
-def _daily_if_so(bars: pd.DataFrame) -> pd.DataFrame:
-    """With one bar a day, the time of day says nothing, and would keep two vendors' bars apart."""
-    stamps = bars["date"].to_numpy()
-    days = stamps.astype("datetime64[D]").astype(stamps.dtype)
-    intraday = np.count_nonzero(_like_previous(bars, days) & (stamps[1:] != stamps[:-1])) > len(bars) / 10
-    return bars if intraday else bars.assign(date=days)
-
-
-def _without_repeats(bars: pd.DataFrame) -> pd.DataFrame:
-    repeats = np.flatnonzero(_like_previous(bars, bars["date"].to_numpy())) + 1
-    close = bars["close"].to_numpy()
-    if len(clashes := repeats[~np.isclose(close[repeats], close[repeats - 1], rtol=1e-9, atol=0)]):
-        first, second = bars.iloc[clashes[0] - 1], bars.iloc[clashes[0]]
-        elsewhere = "" if first["file"] == second["file"] else f" of {first['file']}"
-        raise InputError(
-            f"{place(second)}{second['ticker']} is {second['close']:.10g} on {stamp(second['date'])}, but "
-            f"{first['close']:.10g} on line {first['line']}{elsewhere}. Delete the wrong one or, if they are "
-            "different assets, name the column that tells them apart with data.ticker_column=NAME"
-        )
-    return (bars.take(np.delete(np.arange(len(bars)), repeats)) if len(repeats) else bars).reset_index(drop=True)
