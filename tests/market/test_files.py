@@ -159,6 +159,8 @@ CANDLES = "".join(f"2024-01-{i + 1:02},{p + i % 2},{p + 2},{p - 1},{p + 0.5}\n" 
         ("date,X\n13/01/2024,1\n14/01/2024,1\n01/15/2024,2\n", "line 4: 01/15/2024 is not a date"),
         ("date,X\n2024-02-28,1\n2024-02-30,2\n", "line 3: 2024-02-30 is not a date"),
         ("date,X\n2024-01-02,1\n2024-O1-03,2\n", "line 3: '2024-O1-03' is not a date"),
+        ("date,X\n2024-O1-02,1\n2024-01-03,2\n", "line 2: '2024-O1-02' is not a date"),
+        ("date,X,Change %\n2024-01-02,1,0.2%\n", "line 1: .*data.price_column"),
         ("date,X\n2024-01-02,1\n,2\n2024-01-04,2\n", "line 3: '' is not a date"),
         ("date,X\n" + TOKYO, "Sundays.*data.timezone"),
         ('Title\n\ndate,X\n2024-01-02,"1,234"\n', "line 4: in 1,234.*data.decimal"),
@@ -199,10 +201,16 @@ def test_doubt_is_refused_with_its_place_and_its_fix(read, text, message):
         ("date,ticker,bid,ask\n2024-01-02,X,1,2\n", {"price_column": "Ask"}, {"X": 2}),
         ("date,close,adj close\n2024-01-02,2,1\n", {"price_column": "close"}, {"ABC": 2}),
         ("date,firm,close\n2024-01-02,X,1\n2024-01-02,Y,2\n", {"ticker_column": "firm"}, {"X": 1, "Y": 2}),
+        ("Date,Open,Close\n,USD,USD\n2024-01-02,1,2\n", {}, {"ABC": 2}),
+        ("Date,X,Y\n,Xerox,Yum\n2024-01-02,1,2\n", {}, {"X": 1, "Y": 2}),
+        ("Date,7203,200012\n2024-01-02,1,2\n", {}, {"7203": 1, "200012": 2}),
+        ("Date,Close,Close (adjusted)\n2024-01-02,2,1\n", {}, {"ABC": 1}),
+        ("Date,Adj Open,Adj High,Adj Close\n2024-01-02,2,3,1\n", {}, {"ABC": 1}),
+        ("Date,X_Open,X_Close,Weekday\n2024-01-02,2,1,Tue\n", {}, {"X": 1}),
         ("date,weekday,X\n2024-01-02,Tue,1\nTotal,,1\n", {}, {"X": 1}),
     ],
 )
-def test_settings_settle_doubt(read, text, settings, expected):
+def test_headers_and_settings_pick_the_price(read, text, settings, expected):
     assert read(text, **settings).set_index("ticker")["close"].to_dict() == expected
 
 

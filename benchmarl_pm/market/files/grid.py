@@ -72,8 +72,18 @@ def _parquet(path: Path) -> Grid:
     file = pq.ParquetFile(path)
     check_size(path, file.metadata.num_rows, MAX_ROWS, "rows")
     table = file.read()
-    columns = [c.cast(c.type.value_type) if pa.types.is_dictionary(c.type) else c for c in table.columns]
+    columns = [_simple(column) for column in table.columns]
     return Grid(path, columns, np.arange(1, len(table) + 1, dtype=np.int32), table.column_names)
+
+
+def _simple(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Numbers, dates and text as they are; a type that holds none of them as a blank column."""
+    kind = column.type
+    if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType) or pa.types.is_null(kind):
+        return pa.chunked_array([pa.nulls(len(column), pa.string())])
+    if pa.types.is_dictionary(kind):
+        return column.cast(kind.value_type)
+    return column.cast(pa.string()) if pa.types.is_boolean(kind) or pa.types.is_binary(kind) else column
 
 
 def _workbook(path: Path) -> list[Grid]:

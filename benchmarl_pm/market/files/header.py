@@ -15,6 +15,7 @@ from benchmarl_pm.spreadsheet import unescape
 
 _HEAD = 100  # rows in which the table must begin
 _SUMMARY = re.compile(r"(?i)\W*(grand|total|sum|average|avg|mean|median|min|max|high|low|count|rows|change|diff)")
+_UNITS = ("USD", "EUR", "GBP", "JPY", "CHF", "$", "€", "£")
 _NAMELESS = re.compile(r"__index_level_\d+__|Unnamed: \d+(_level_\d+)?")  # pandas' words for no name
 
 
@@ -44,7 +45,7 @@ def find_table(grid: Grid, date_column: str | None) -> Table | None:
     # pandas puts the index last in Parquet, and first everywhere else.
     likely = [(i, c) for i, c in enumerate(head.columns) if i < 20 or i in named or i == len(head.columns) - 1]
     # A count of days or seconds looks like any number, so it must come first or be called a date.
-    dated = {i: is_date(c, counted=i == 0 or i in named) for i, c in likely if _may_date(c)}
+    dated = {i: is_date(c, counted=i == 0 or i in named) for i, c in likely}
     dated = {i: found for i, found in dated.items() if found.any()}
     if not dated:
         return None
@@ -54,21 +55,28 @@ def find_table(grid: Grid, date_column: str | None) -> Table | None:
         names = [_NAMELESS.sub("", name.strip()) for name in grid.names]
         return _prefer(Table(grid, names, None, date, 1), wanted, dated)
 
-    def has_number(row: int) -> bool:
-        return bool(is_number(pa.array(rows[row][:date] + rows[row][date + 1 :], pa.string())).any())
-
-    candidates = np.flatnonzero(dated[date]).tolist()
-    first = next(filter(has_number, candidates), candidates[0])
-    above = [row for row in range(first) if any(rows[row]) and not dated[date][row] and not _is_rule(rows[row])]
+    first, above = _rows_above(rows, date, dated[date])
     if not above:
-        raise grid.fault(first, "the dates start with no header above them. Add a row that names the columns")
+        raise grid.fault(first, "the dates have no header above them. Name the columns, and give each date a row")
     body, line = grid.take(slice(above[-1] + 1, None)), int(grid.lines[above[-1]])
     names, tickers = _header([rows[row] for row in above], date)
     return _prefer(Table(body, names, tickers, date, line), wanted, dated)
 
 
-def _may_date(column: pa.ChunkedArray) -> bool:
-    return not (pa.types.is_nested(column.type) or pa.types.is_binary(column.type))
+def _rows_above(rows: list[list[str]], date: int, dated: np.ndarray) -> tuple[int, list[int]]:
+    """The first row of prices, and the rows before it that could be titles or headers."""
+
+    def numbers(row: int) -> list[str]:
+        cells = pa.array(rows[row][:date] + rows[row][date + 1 :], pa.string())
+        return cells.filter(is_number(cells)).to_pylist()
+
+    def has_prices(row: int) -> bool:
+        """Under a broken or missing date. Whole numbers alone may be tickers, as in Tokyo."""
+        return any(re.search(r"\d[.,]\d", cell) or rows[row][date][:1].isdigit() for cell in numbers(row))
+
+    candidates = np.flatnonzero(dated).tolist()
+    first = next(filter(numbers, candidates), candidates[0])
+    return first, [row for row in range(first) if not (dated[row] or _is_rule(rows[row]) or has_prices(row))]
 
 
 def _is_rule(row: list[str]) -> bool:
@@ -90,8 +98,10 @@ def _header(rows: list[list[str]], date: int) -> tuple[list[str], list[str] | No
         upper, lower = list(accumulate(rows[-2], lambda left, cell: cell or left, initial=""))[1:], rows[-1]
         for fields, tickers in (upper, lower), (lower, upper):
             known = [key(cell) in FIELD_NAMES for cell in fields[date + 1 :] if cell]
-            if 2 * sum(known) > len(known) and rows[-2][date + 1] and lower[date + 1]:
+            if 2 * sum(known) > len(known) and rows[-2][date + 1] and tickers[date + 1] not in ("", *_UNITS):
                 return [field if below else "" for field, below in zip(fields, lower, strict=True)], tickers
+        if key(rows[-2][date]) in DATES and not lower[date] and rows[-2].count("") < lower.count(""):
+            return rows[-2], None  # the row under the names gives units or descriptions
     return rows[-1], None
 
 

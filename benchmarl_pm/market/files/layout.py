@@ -96,11 +96,10 @@ def _by_ticker(table: Table, columns: dict[int, str]) -> dict[str, dict[int, str
     """The columns of each ticker, if a second header row or names like `AAPL_Close` tell them apart."""
     grouped: dict[str, dict[int, str]] = {}
     for i, name in columns.items():
-        pair = (table.tickers[i], name) if table.tickers else _split(name)
-        if pair is None:
-            return {}
-        grouped.setdefault(pair[0], {})[i] = pair[1]
-    return grouped
+        if pair := (table.tickers[i], name) if table.tickers else _split(name):
+            grouped.setdefault(pair[0], {})[i] = pair[1]
+    is_long = table.find(TICKERS[:2]) is not None and not table.tickers
+    return grouped if 2 * sum(map(len, grouped.values())) > len(columns) and not is_long else {}
 
 
 def _split(name: str) -> tuple[str, str] | None:
@@ -111,6 +110,7 @@ def _split(name: str) -> tuple[str, str] | None:
     else:
         cuts = [(name[: cut.start()], name[cut.end() :]) for cut in re.finditer(r"[ ._:-]+", name)]
     readings = [(ticker, field) for cut in cuts for ticker, field in (cut, cut[::-1]) if key(field) in FIELD_NAMES]
+    readings = [(ticker, field) for ticker, field in readings if key(ticker) not in ("adj", "adjusted")]
     return max(readings, key=lambda reading: len(reading[1]), default=None)
 
 

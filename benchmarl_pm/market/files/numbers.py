@@ -31,7 +31,7 @@ def is_number(cells: pa.Array | pa.ChunkedArray) -> np.ndarray:
 def read_numbers(body: Grid, columns: Iterable[int], decimal: str | None) -> dict[int, np.ndarray]:
     """The given columns as floats, NaN where missing. One decimal mark holds for the whole file."""
     columns = list(columns)
-    typed = {i: body.columns[i] for i in columns if not _is_text(body.columns[i])}
+    typed = {i: body.columns[i] for i in columns if _is_numeric(body.columns[i].type)}
     numbers = {i: column.cast(pa.float64(), safe=False).to_numpy() for i, column in typed.items()}
     text = [i for i in columns if i not in typed]
     plain = {i: values for i in text if (values := _plain(body.columns[i])) is not None}
@@ -41,13 +41,13 @@ def read_numbers(body: Grid, columns: Iterable[int], decimal: str | None) -> dic
     return numbers | {i: _parse(body, i, decimal or ".") for i in text if i not in numbers}
 
 
-def _is_text(column: pa.ChunkedArray) -> bool:
-    return column.type in (pa.string(), pa.large_string())
+def _is_numeric(kind: pa.DataType) -> bool:
+    return pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind)
 
 
 def _plain(column: pa.ChunkedArray) -> np.ndarray | None:
     """The fast way, for numbers as programs write them."""
-    with suppress(pa.ArrowInvalid):
+    with suppress(pa.ArrowException):
         blank = pc.is_in(column, pa.array(["", "null", "NA", "."]))
         return (pc.if_else(blank, None, column) if pc.any(blank).as_py() else column).cast(pa.float64()).to_numpy()
     return None

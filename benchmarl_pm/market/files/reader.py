@@ -97,7 +97,7 @@ def _table(path: Path, reading: Reading) -> Table:
 def _read(path: Path, reading: Reading, prices: bool, rate: str | None) -> pd.DataFrame:
     table = _table(path, reading)
     layout = find_layout(table, reading, prices=prices)
-    if prices and rate not in (name for name, _ in layout.series):
+    if prices and rate not in dict(layout.series):
         _check_prices_are_meant(table, layout, reading)
     body = dated_rows(table, layout.columns)
     check_size(path, len(body) * len(layout.series), 3 * MAX_ROWS, "cells")

@@ -27,9 +27,14 @@ FIELDS = {
 }
 # Also tickers, so they name the close only where the table is plainly not one column per ticker.
 OTHER_CLOSES = ("last", "settle", "nav", "value")
-FIELD_NAMES = {word for words in FIELDS.values() for word in words} | {"dividends", "stocksplits", "capitalgains"}
+FIELD_NAMES = {word for words in FIELDS.values() for word in words} | {
+    "dividends",
+    "stocksplits",
+    "capitalgains",
+    "change",
+}
 
 
 def key(name: str) -> str:
-    """A column's name without case, punctuation, a unit in brackets or a leading number, as in `4. Close (USD)`."""
-    return re.sub(r"^\d+[a-z]?\. |(?<=.)[(\[].*|[\W_]", "", name.lower())
+    """A column's name without case, punctuation, units, remarks or a leading number, as in `4. Close (USD)`."""
+    return re.sub(r"^\d+[a-z]?\. |(?<=.)[(\[](?!adj).*| (adjusted )?close price adjusted.*|[\W_]", "", name.lower())
