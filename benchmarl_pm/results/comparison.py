@@ -52,8 +52,9 @@ def comparison(runs: Sequence[Run], notes: Sequence[str] = ()) -> Page:
     differing = [key for key in faced[0] if any(each[key] != faced[0][key] for each in faced)]
     if "dates" in differing and len({run.metrics["data"]["hash"] for run in runs}) == 1:
         differing.remove("data")  # other rows of the same prices
+    listed = ", ".join([*differing[:-2], " and ".join(differing[-2:])])
     verdict = (
-        f"These runs cannot be ranked together: they differ in {' and '.join(differing)}. "
+        f"These runs cannot be ranked together: they differ in {listed}. "
         f"They form {len(rankings)} sets, each ranked by itself."
     )
     return Page(title, "", verdict, notes, sections)
@@ -106,6 +107,9 @@ def _ranking(ranking: Ranking, prefix: str) -> Iterator[str | Table | Picture]:
         yield "These runs' objectives measure different things, so the validation Sharpe ratio ranks them."
     if len({run.metrics["data"]["hash"] for run in ranking.runs}) > 1:
         yield "These runs share their validation and test prices, but not all the prices before them."
+    for group in ranking.groups:
+        if len({run.settings.get("seed") for run in group.runs}) < len(group.runs):
+            yield f"{group.label} repeats a seed with other results: its runs differ in more than their settings."
     count = len(comparison_figures.challengers(ranking))
     if count > 1:
         yield (

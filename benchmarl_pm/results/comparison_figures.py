@@ -39,17 +39,18 @@ def edges(ranking: Ranking) -> Figure:
 
 def wealth(ranking: Ranking) -> Figure:
     shown = challengers(ranking)[:MOST_LINES]
-    rows = -(-len(shown) // 2)
+    columns = 2 if max(len(label) for label, _ in shown) < 45 else 1
+    rows = -(-len(shown) // columns)
     height = 3.6 + 0.2 * rows
     figure, (axes,) = figures.canvas(height, top=1 - (0.25 + 0.2 * rows) / height)
     for place, (label, group) in enumerate(shown):
         grown = [((1 + run.returns()).cumprod(), run.headline) for run in group.runs]
-        lead = np.mean([table[name] / table[EQUAL_WEIGHT] - 1 for table, name in grown], axis=0)
+        lead = np.mean([table[name] / table[EQUAL_WEIGHT] for table, name in grown], axis=0)
         axes.plot(grown[0][0].index.to_numpy(), lead, color=_colour(place), label=label)
-    axes.axhline(0, color=figures.INK, linewidth=1)
-    figures.percent_axis(axes, "Wealth over equal weight's")
+    axes.axhline(1, color=figures.INK, linewidth=1)
+    figures.wealth_axis(axes, "Wealth ÷ equal weight's")
     figures.date_axis(axes)
-    figures.legend(axes, columns=2)
+    figures.legend(axes, columns)
     return figure
 
 

@@ -7,10 +7,11 @@ import pandas as pd
 
 from benchmarl_pm.portfolio.record import BENCHMARK, COST_LEVELS
 from benchmarl_pm.results import wording
+from benchmarl_pm.results.folder import flatten
 from benchmarl_pm.results.page import Table
 from benchmarl_pm.results.pooling import Group, Pooled, pool
 from benchmarl_pm.results.ranking import Ranking
-from benchmarl_pm.results.run import EQUAL_WEIGHT, Run, flatten
+from benchmarl_pm.results.run import EQUAL_WEIGHT, Run
 from benchmarl_pm.results.tables import metric_cells
 from benchmarl_pm.results.wording import number
 
@@ -40,7 +41,7 @@ def standings(ranking: Ranking, prefix: str) -> Table:
         row = {
             "Group": f"{rank}. {group.label}",
             "Seeds": str(len(group.runs)),
-            f"V{ranking.criterion[1:]}": number(score, ".4f"),
+            f"V{ranking.criterion[1:]}": number(score, "#.4g"),
             "Test Sharpe": wording.interval(found["sharpe"]),
             "Less equal weight's": wording.interval(found.get("over_equal_weight"), "+.3f"),
         }
@@ -114,6 +115,6 @@ def runs(ranking: Ranking, prefix: str) -> Table:
             found, seed = _figures(run), run.settings.get("seed")
             data.append(_head(rank, group) | {"seed": seed, "folder": str(run.folder)} | found)
             row = {"Folder": str(run.folder), "Group": str(rank), "Seed": str(seed)}
-            row["Objective"] = number(found["objective"], ".4f")
+            row["Objective"] = number(found["objective"], "#.4g")
             rows.append(row | {"Test Sharpe": number(found["test.sharpe"], ".3f")})
     return Table(f"{prefix}runs", "Every run", rows, pd.DataFrame(data), str(ranking.best_run.folder), folded=True)

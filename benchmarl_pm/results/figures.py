@@ -15,7 +15,9 @@ from matplotlib.image import AxesImage
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import PercentFormatter
 
+from benchmarl_pm.portfolio.record import BENCHMARK
 from benchmarl_pm.results.page import Picture
+from benchmarl_pm.results.run import EQUAL_WEIGHT
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 BLUE, ORANGE, GREEN, PURPLE, SKY, RED = "#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00"
@@ -68,7 +70,7 @@ def canvas(
     """A figure with fixed margins, in inches, since a layout engine would double the time to draw it."""
     figure = Figure((WIDTH, height))
     margins = {"left": left / WIDTH, "right": 1 - right / WIDTH, "top": 1 - 0.4 / height, "bottom": 0.6 / height}
-    spacing = {"wspace": 0.1 + 0.1 * columns, "hspace": 0.12}
+    spacing = {"wspace": 0.15 * columns, "hspace": 0.12}
     panels = figure.subplots(rows, columns, squeeze=False, sharex="col", gridspec_kw=margins | spacing | grid)
     return figure, list(panels.flat)
 
@@ -99,6 +101,17 @@ def percent_axis(axes: Axes, label: str) -> None:
     axes.set_ylabel(label)
 
 
+def wealth_axis(axes: Axes, label: str) -> None:
+    """Label an axis whose lines are drawn, and make it logarithmic if they span more than twentyfold."""
+    low, high = axes.dataLim.intervaly
+    if low > 0 and high > 20 * low:
+        label += " (log)"
+        axes.set_yscale("log")
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.minorticks_off()
+    axes.set_ylabel(label)
+
+
 def colour_bar(image: AxesImage, beside: Sequence[Axes], label: str, percent: bool = False) -> None:
     top, bottom = beside[0].get_position(), beside[-1].get_position()
     figure = beside[0].figure
@@ -109,8 +122,8 @@ def colour_bar(image: AxesImage, beside: Sequence[Axes], label: str, percent: bo
 def line_styles(portfolios: Sequence[str], headline: str) -> dict[str, dict[str, Any]]:
     """Each portfolio's line, the same in every figure. A team too large for the palette shares one colour."""
     styles: dict[str, dict[str, Any]] = {
-        "benchmark": {"color": GREY, "linestyle": (0, (1, 1))},
-        "equal_weight": {"color": INK, "linewidth": 1.0},
+        BENCHMARK: {"color": GREY, "linestyle": (0, (1, 1))},
+        EQUAL_WEIGHT: {"color": INK, "linewidth": 1.0},
         headline: {"color": BLUE, "linewidth": 1.7, "zorder": 3},
     }
     others = [name for name in portfolios if name not in styles]
@@ -133,7 +146,7 @@ def heat_map(axes: Axes, held: np.ndarray, dates: pd.Index, steps: int = 600) ->
     cells = np.diff([np.interp(grid, moments, column) for column in area.T]) / step
     axes.grid(False)
     extent = (moments[0], moments[-1], held.shape[1] - 0.5, -0.5)
-    return axes.imshow(cells, aspect="auto", interpolation="nearest", extent=extent, vmin=0)
+    return axes.imshow(cells, aspect="auto", interpolation="nearest", extent=extent)
 
 
 def intervals(axes: Axes, found: Sequence[dict[str, Any]], colours: Sequence[str]) -> None:

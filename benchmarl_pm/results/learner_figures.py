@@ -17,20 +17,20 @@ def similarity(run: Run) -> Figure:
     rows = np.linspace(0, bars - 1, min(bars, MOST_BARS)).round().astype(int)
     books = [run.weights(name).iloc[rows] for name in agents]
     held, pairs = np.stack(books, axis=1), np.triu_indices(len(agents), 1)
-    measures = {"Correlation": correlation, "TV distance": total_variation, "Cosine similarity": cosine}
+    measures = {"Absolute correlation": correlation, "TV distance": total_variation, "Cosine similarity": cosine}
     batches = np.array_split(held, min(len(held), 1 + held.size * len(agents) // 2**21))
-    values = {name: np.concatenate([measure(batch) for batch in batches]) for name, measure in measures.items()}
+    values = {name: abs(np.vstack([measure(batch) for batch in batches])) for name, measure in measures.items()}
 
     if len(agents) == 2:
         figure, (history,) = figures.canvas(3)
     else:
-        figure, (history, matrix) = figures.canvas(3.8, 1, 2, right=1.0, width_ratios=[2, 1], wspace=0.18)
-        means = values["Correlation"].mean(0)
+        figure, (history, matrix) = figures.canvas(3.8, 1, 2, right=1.1, width_ratios=[2, 1], wspace=0.18)
+        means = values["Absolute correlation"].mean(0)
         image = matrix.imshow(np.where(np.eye(len(agents)), np.nan, means), aspect="auto", interpolation="none")
         ticks = range(0, len(agents), 1 + (len(agents) - 1) // 8)
         matrix.set(xticks=ticks, yticks=ticks, xlabel="Agent", ylabel="Agent")
         matrix.grid(False)
-        figures.colour_bar(image, [matrix], "Mean correlation")
+        figures.colour_bar(image, [matrix], "Mean absolute correlation")
     for (name, matrices), colour in zip(values.items(), (figures.RED, figures.INK, figures.SKY), strict=True):
         mean = pd.Series(matrices[:, *pairs].mean(1)).rolling(1 + len(rows) // 60, min_periods=1, center=True).mean()
         history.plot(books[0].index.to_numpy(), mean.to_numpy(), color=colour, label=name)

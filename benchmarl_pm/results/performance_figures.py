@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from benchmarl_pm.portfolio import metrics
+from benchmarl_pm.portfolio.record import BENCHMARK
 from benchmarl_pm.results import figures
 from benchmarl_pm.results.run import EQUAL_WEIGHT, Run
 
@@ -21,17 +22,10 @@ def wealth(run: Run) -> Figure:
     for name, style in styles.items():
         growth.plot(dates, grown[name].to_numpy(), **style)
         drawdown.plot(dates, metrics.drawdowns(returns[name].to_numpy()), **style)[0].set_linewidth(0.8)
-        relative.plot(dates, (grown[name] / grown[EQUAL_WEIGHT] - 1).to_numpy(), **style)
-    growth.set_ylabel("Wealth, from a start of 1")
-    if grown.min(axis=None) > 0 and grown.max(axis=None) > 20 * grown.min(axis=None):
-        growth.set(yscale="log", ylabel="Wealth, from a start of 1 (log scale)")
-        growth.yaxis.set_major_formatter("{x:g}")
-        growth.minorticks_off()
-    if (grown.max(axis=1) / grown[EQUAL_WEIGHT]).max() > 20:
-        relative.set_yscale("symlog")
-    figures.percent_axis(relative, "Wealth over\nequal weight's")
-    if relative.get_yscale() == "symlog":
-        relative.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
+        if name != BENCHMARK:  # its lead would flatten the others'
+            relative.plot(dates, (grown[name] / grown[EQUAL_WEIGHT]).to_numpy(), **style)
+    figures.wealth_axis(growth, "Wealth, from a start of 1")
+    figures.wealth_axis(relative, "Wealth ÷ equal\nweight's")
     figures.percent_axis(drawdown, "Drawdown")
     figures.date_axis(drawdown)
     figures.legend(growth)
@@ -75,9 +69,10 @@ def weights(run: Run, portfolios: Sequence[str]) -> Figure:
         images.append(figures.heat_map(axes, book.to_numpy()[:, shown], dates))
         axes.set_yticks(range(len(shown)), labels, fontsize=8.5)
         axes.set(title=name, ylabel="Asset")
-    highest = max(image.get_clim()[1] for image in images)
+    limits = np.array([image.get_clim() for image in images])
     for image in images:
-        image.set_clim(0, highest)
+        # At least a tenth of the top, so that constant weights do not show their rounding errors in full colour.
+        image.set_clim(min(limits.min(), 0.9 * limits.max()), limits.max())
     figures.date_axis(panels[-1])
     figures.colour_bar(images[0], panels, "Weight", percent=True)
     return figure

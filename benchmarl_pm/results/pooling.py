@@ -13,7 +13,8 @@ from scipy.special import stdtrit
 from benchmarl_pm.portfolio.metrics import sharpe
 from benchmarl_pm.portfolio.statistics import LEVEL, edge_interval, sharpe_interval
 from benchmarl_pm.results import wording
-from benchmarl_pm.results.run import Run, flatten
+from benchmarl_pm.results.folder import flatten
+from benchmarl_pm.results.run import Run
 
 T = TypeVar("T")
 
@@ -21,6 +22,7 @@ T = TypeVar("T")
 INCIDENTAL = (
     "data.path",
     "data.cache",
+    "threads",
     "wandb",
     "experiment.loggers",
     "experiment.project_name",
@@ -114,17 +116,24 @@ def groups(runs: Iterable[Run]) -> list[Group]:
         name = str(family[0].flat_settings.get("algorithm.name", family[0].headline))
         for identity, seeds in zip(identities, members, strict=True):
             apart = {key: identity[key] for key in keys if key in identity}
-            label = " ".join([name, *(f"{key}={wording.setting(value)}" for key, value in apart.items())])
+            label = " ".join([name, *(f"{_brief(key, keys)}={wording.setting(value)}" for key, value in apart.items())])
             found.append(Group(label, {"algorithm.name": name} | apart, seeds))
     return found
 
 
+def _brief(key: str, keys: Sequence[str]) -> str:
+    """Once a label has three or more keys, each loses its prefix, unless it needs that to be understood."""
+    last = key.rpartition(".")[2]
+    alike = sum(other.rpartition(".")[2] == last for other in keys)
+    return last if len(keys) > 2 and alike == 1 and last not in ("name", "hash", "seed") else key
+
+
 def _identity(run: Run) -> dict[str, Any]:
-    unused = INCIDENTAL if "training" in run.metrics else (*INCIDENTAL, "diversity.")
+    unused = INCIDENTAL if run.learner else (*INCIDENTAL, "diversity.")
     kept = {key: value for key, value in run.flat_settings.items() if key != "seed" and not key.startswith(unused)}
     # 0 and 0.0 are one setting.
     kept |= {key: int(value) for key, value in kept.items() if isinstance(value, float) and value.is_integer()}
-    return kept | {"data.hash": run.metrics["data"]["hash"]}
+    return kept | ({"evaluation": True} if run.evaluation else {}) | {"data.hash": run.metrics["data"]["hash"]}
 
 
 def _telling_keys(identities: Sequence[dict[str, Any]]) -> list[str]:

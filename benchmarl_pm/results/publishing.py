@@ -2,14 +2,13 @@
 
 import hashlib
 import json
-import tempfile
 from pathlib import Path
 
 from benchmarl_pm import storage
 from benchmarl_pm.errors import InputError
 from benchmarl_pm.results.page import Page
 from benchmarl_pm.results.run import REPORT
-from benchmarl_pm.spreadsheet import write_csv
+from benchmarl_pm.spreadsheet import csv_text
 
 MANIFEST = ".published.json"  # the hashes of the files written here, which alone may be replaced or removed
 
@@ -17,11 +16,7 @@ MANIFEST = ".published.json"  # the hashes of the files written here, which alon
 def publish(page: Page, out: Path) -> None:
     """Write report.html, NAME.csv for each table with data, and NAME.png for each picture."""
     files = {f"{picture.name}.png": picture.png for picture in page.pictures}
-    with storage.writing(Path(tempfile.gettempdir())), tempfile.TemporaryDirectory() as scratch:
-        for table in page.tables:
-            if table.data is not None:
-                write_csv(table.data, path := Path(scratch) / f"{table.name}.csv")
-                files[path.name] = path.read_bytes()
+    files |= {f"{table.name}.csv": csv_text(table.data).encode() for table in page.tables if table.data is not None}
     files[REPORT] = page.html().encode()
 
     with storage.writing(out):

@@ -26,7 +26,8 @@ class Ranking:
     @cached_property
     def one_objective(self) -> bool:
         """Whether every run's objective measures the same thing: a learner's reward is no Sharpe ratio."""
-        return len({(str(run.settings.get("objective")), "training" in run.metrics) for run in self.runs}) == 1
+        named = {run.settings.get("objective", "auto") for run in self.runs}
+        return len(named) == 1 and (named != {"auto"} or len({run.learner for run in self.runs}) == 1)
 
     @property
     def criterion(self) -> str:

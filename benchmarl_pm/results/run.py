@@ -14,10 +14,12 @@ import yaml
 
 from benchmarl_pm import storage
 from benchmarl_pm.errors import InputError
+from benchmarl_pm.portfolio.team import COMBINED
+from benchmarl_pm.results.folder import CLAIM, CONFIG, flatten
 from benchmarl_pm.spreadsheet import read_csv
 
 FORMAT = 1
-METRICS, CONFIG, REPORT, FIGURES = "metrics.json", "config.yaml", "report.html", "figures"
+METRICS, REPORT, FIGURES = "metrics.json", "report.html", "figures"
 RETURNS = {"validation": "validation_returns", "test": "returns"}  # each period's table
 EQUAL_WEIGHT = "equal_weight"
 NOMINAL_BPS = 5  # the fee at which a task that charges none is judged as well
@@ -55,8 +57,17 @@ class Run:
         return self.metrics["data"]["source"] == "synthetic"
 
     @property
+    def learner(self) -> bool:
+        return self.headline == COMBINED
+
+    @property
     def agents(self) -> list[str]:
         return [name for name in self.metrics["test"] if name.startswith("agent_")]
+
+    @cached_property
+    def evaluation(self) -> bool:
+        """Whether the policy was trained by another run, and so perhaps under other settings than these."""
+        return _started(self.folder) and _read_mapping(self.folder / CLAIM).get("origin", "run") != "run"
 
     @cached_property
     def flat_settings(self) -> dict[str, Any]:
@@ -131,15 +142,8 @@ def find_runs(dirs: Iterable[Path]) -> tuple[list[Run], list[Path]]:
     return finished, unfinished
 
 
-def flatten(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in settings.items():
-        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
-    return flat
-
-
 def _started(folder: Path) -> bool:
-    return (folder / "run.json").is_file()
+    return (folder / CLAIM).is_file()
 
 
 def _read_mapping(path: Path) -> dict[str, Any]:

@@ -6,9 +6,10 @@ from typing import Any
 import pandas as pd
 
 from benchmarl_pm.portfolio import metrics
+from benchmarl_pm.portfolio.record import BENCHMARK
 from benchmarl_pm.results import wording
 from benchmarl_pm.results.page import Table
-from benchmarl_pm.results.run import Run
+from benchmarl_pm.results.run import EQUAL_WEIGHT, Run
 from benchmarl_pm.results.wording import number
 
 METRICS = {
@@ -67,7 +68,7 @@ def by_year(run: Run) -> pd.DataFrame:
 
 
 def years(run: Run) -> Table:
-    shown = dict.fromkeys(name for name in (run.headline, "equal_weight", "benchmark") if name in run.metrics["test"])
+    shown = dict.fromkeys(name for name in (run.headline, EQUAL_WEIGHT, BENCHMARK) if name in run.metrics["test"])
     rows = []
     for year, results in run.table("by_year").groupby("year"):
         found = results.set_index("portfolio")
@@ -96,8 +97,8 @@ def windows(run: Run) -> Table:
     rows = []
     for found in run.table("windows").to_dict("records"):
         row = {"Window": str(found["window"]), "Seed": str(found["seed"]), "Chosen": "yes" if found["chosen"] else ""}
-        row |= {period.capitalize(): str(found[period]) for period in ("train", "validation", "test")}
-        rows.append(row | {"Objective": number(found["objective"], ".4f")} | metric_cells(found))
+        row |= {"Validation objective": number(found["objective"], "#.4g"), "Test": str(found["test"])}
+        rows.append(row | metric_cells(found))
     if mean := (run.metrics.get("windows") or {}).get("mean"):
         rows.append({"Window": "Mean"} | metric_cells(mean))
     caption = "Each window's test results. A mean of the windows' Sharpe ratios is not the Sharpe ratio of the whole."
@@ -114,10 +115,11 @@ def off_policy(run: Run) -> Table:
     }
     rows = [
         {key.capitalize(): str(found[key]) for key in ("split", "horizon", "mode")}
-        | {heading: number(found[key], ".5f") for key, heading in estimates.items()}
+        | {heading: number(found[key], ".1%") for key, heading in estimates.items()}
         for found in run.table("off_policy").to_dict("records")
     ]
-    return Table("off_policy", "Off-policy estimates of each mode's value, beside the realised one", rows, folded=True)
+    caption = "Off-policy estimates of each mode's annualised net return, beside the realised one"
+    return Table("off_policy", caption, rows, folded=True)
 
 
 def settings(run: Run) -> Table:

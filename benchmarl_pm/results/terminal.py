@@ -40,7 +40,7 @@ def print_comparison(page: Page, out: Path) -> None:
         ranking = section.parts[len(opening)]
         if isinstance(ranking, PageTable) and ranking.name.endswith("ranking"):
             if opening:
-                console.print(f"{section.title}.", *opening, soft_wrap=True)
+                console.print(section.title, *opening, sep="\n", soft_wrap=True)
             console.print(_standings(ranking))
             if len(ranking.rows) > MOST_ROWS:
                 console.print(f"The report has {len(ranking.rows) - MOST_ROWS} more.")

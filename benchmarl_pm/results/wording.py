@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from benchmarl_pm.portfolio.statistics import HIGHEST_BPS
+from benchmarl_pm.portfolio.team import COMBINED
 from benchmarl_pm.results.run import EQUAL_WEIGHT, NOMINAL_BPS
 
 SYNTHETIC = "Synthetic prices: these results say nothing about any real market."
@@ -17,7 +18,11 @@ def defined(value: float | None) -> bool:
 
 
 def number(value: float | None, style: str = ".2f") -> str:
-    return format(value, "z" + style if style[0] != "+" else "+z" + style[1:]) if defined(value) else UNDEFINED
+    if value is None or not defined(value):
+        return UNDEFINED
+    if abs(value) >= 1e4:  # such as the return of an agent with foresight
+        return f"{100 * value:.1e}%" if style.endswith("%") else f"{value:.1e}"
+    return format(value, "+z" + style[1:] if style[0] == "+" else "z" + style)  # z: no minus sign on a zero
 
 
 def interval(found: Mapping[str, Any] | None, style: str = ".2f") -> str:
@@ -67,7 +72,9 @@ def judgement(edge: Mapping[str, Any]) -> str:
     if estimate == 0:
         return "matched equal weight exactly"
     result = "beat equal weight" if estimate > 0 else "trailed equal weight"
-    style = "+.2f" if min(abs(value) for value in (estimate, low, high) if defined(value)) >= 0.01 else "+.3f"
+    # Enough decimals to show the sign of the estimate and of each bound, on which the sentence rests.
+    smallest = min(abs(value) for value in (estimate, low, high) if defined(value))
+    style = f"+.{next((digits for digits in range(2, 8) if smallest >= 5 / 10**digits), 8)}f"
     difference = f"Sharpe difference {number(estimate, style)}"
     if not defined(low):
         return f"{result} ({difference}), on too little data to tell that from luck"
@@ -88,7 +95,8 @@ def run_verdict(metrics: Mapping[str, Any]) -> str:
     name, terms = metrics["headline"], metrics["terms"]
     found = metrics["statistics"][name]
     if name != EQUAL_WEIGHT:
-        return verdict("the agents' combined book" if name == "combined" else name, found, terms)
+        team = "the agents' combined book" if "agent_1" in metrics["test"] else "the agent"
+        return verdict(team if name == COMBINED else name, found, terms)
     sharpe = f"its test Sharpe ratio is {interval(found['sharpe'])} with {costs(terms)}"
     if terms["free"]:
         sharpe += f", and {number(metrics['test'][name]['sharpe_at_bps'][str(NOMINAL_BPS)])} at {NOMINAL_BPS} bp"
@@ -98,6 +106,6 @@ def run_verdict(metrics: Mapping[str, Any]) -> str:
 def diversity(metrics: Mapping[str, Any]) -> str:
     """How alike the agents are; blank unless there are several."""
     found = metrics["diversity"] or {}
-    names = {"correlation": "correlation", "tv": "TV distance", "cosine": "cosine similarity"}
+    names = {"correlation": "absolute correlation", "tv": "TV distance", "cosine": "cosine similarity"}
     parts = [f"{name} {number(found[key])}" for key, name in names.items() if defined(found.get(key))]
     return f"Between agents' test weights: {', '.join(parts)}." if parts else ""

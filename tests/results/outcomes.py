@@ -82,10 +82,10 @@ def with_routing(result):
     decisions[regime] = rng.uniform(0.1, 0.4, (len(dates), 5))
     choices = [dates, record.assets, ["trend", "_mine $x^$"]]
     experts = pd.MultiIndex.from_product(choices, names=["date", "ticker", "expert"]).to_frame(index=False)
-    estimates = dict.fromkeys(["direct", "ips", "self_normalised", "doubly_robust", "realised"], 0.00123)
+    estimates = dict.fromkeys(["direct", "ips", "self_normalised", "doubly_robust", "realised"], 0.777)
     tables = {
         "decisions": decisions,
         "experts": experts.assign(weight=np.resize([0.75, 0.25], len(experts))),
-        "off_policy": pd.DataFrame([{"split": "next", "horizon": 1, "mode": "alpha"} | estimates]),
+        "off_policy": pd.DataFrame([{"split": 0, "horizon": "next", "mode": "alpha"} | estimates]),
     }
     return replace(result, tables=tables)

@@ -113,10 +113,34 @@ def test_groups_are_named_by_what_tells_them_apart(tmp_path):
     assert len(Ranking(runs[-2:]).trials) == 1
 
 
+def test_long_labels_drop_the_prefixes_that_they_can_spare(tmp_path):
+    rule = outcome(SHORT, 0)
+    varied = [{"a": {"lr": value, "name": value, "top": value}, "b": {"lr": value}} for value in (1, 2)]
+    runs = saved(tmp_path, *(replace(rule, settings=rule.settings | each) for each in varied))
+    assert groups(runs)[1].label == "momentum a.lr=2 a.name=2 top=2 b.lr=2"
+
+
+def test_an_evaluation_is_not_pooled_with_runs_trained_under_its_settings(tmp_path):
+    runs = saved(tmp_path, outcome(SHORT, 1), outcome(SHORT, 1, seed=1))
+    (runs[1].folder / "run.json").write_text('{"origin": "evaluation of another"}')
+    assert [group.label for group in groups(runs)] == ["ippo", "ippo evaluation=true"]
+
+
+def test_equal_weight_can_be_the_winner(tmp_path, capsys):
+    rule = outcome(SHORT, 0)
+    yardstick = replace(rule, headline="equal_weight", objective=9.0, settings={"algorithm": {"name": "equal_weight"}})
+    saved(tmp_path / "runs", rule, yardstick)
+    compare([tmp_path / "runs"], tmp_path / "out")
+    assert "Equal weight is the yardstick" in capsys.readouterr().out
+    assert read_csv(tmp_path / "out/selection.csv")["deflated_sharpe_over_equal_weight"].isna().all()
+
+
 def test_a_reward_is_never_ranked_against_a_sharpe_ratio(tmp_path):
     learner, rule = outcome(SHORT, 1, skill=30), outcome(SHORT, 0)
     ranking = Ranking(saved(tmp_path, replace(rule, objective=2.0), replace(learner, objective=0.01)))
     assert [group.label for group in ranking.groups] == ["ippo", "momentum"]
+    named = Ranking([replace(run, settings=run.settings | {"objective": "calmar"}) for run in ranking.runs])
+    assert [group.label for group in named.groups] == ["momentum", "ippo"]
 
 
 def test_seeds_that_disagree_widen_the_interval(tmp_path):

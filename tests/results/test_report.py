@@ -115,7 +115,7 @@ def test_a_large_team_on_many_assets_stays_readable(tmp_path):
 def test_the_hierarchys_audit_trail_is_drawn(tmp_path):
     save(tmp_path, with_routing(outcome(market(benchmark=False), agents=0)))
     assert {"modes", "experts", "regime"} < set(figures_of(tmp_path))
-    assert "0.00123" in (tmp_path / "report.html").read_text()
+    assert "<td>77.7%</td>" * 5 in (tmp_path / "report.html").read_text()
     run = Run.open(tmp_path)
     assert [bar.get_width() for bar in hierarchy_figures.experts(run).axes[0].patches] == [0.75, 0.25]
     spells = {each.get_label(): each.get_paths() for each in hierarchy_figures.modes(run).axes[0].collections}

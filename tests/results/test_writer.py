@@ -13,6 +13,7 @@ from benchmarl_pm.errors import InputError, RunError
 from benchmarl_pm.portfolio.metrics import sharpe
 from benchmarl_pm.results.run import Run
 from benchmarl_pm.results.terminal import print_summary
+from benchmarl_pm.results.wording import judgement, number
 from tests.results.outcomes import market, outcome, save
 
 
@@ -79,6 +80,11 @@ def test_the_edge_is_gone_when_the_break_even_fee_is_really_charged(tmp_path, no
 )
 def test_verdict(tmp_path, no_figures, options, expected):
     assert expected in save(tmp_path, outcome(**options))["verdict"]
+
+
+def test_a_tiny_difference_keeps_its_sign():
+    assert "difference -0.00020, " in judgement({"estimate": -0.0002, "low": -0.0092, "high": 0.0088})
+    assert number(7.5e15, ".1%") == "7.5e+17%"
 
 
 def test_a_failed_write_leaves_the_run_unfinished(tmp_path, no_figures, monkeypatch):
