@@ -1,0 +1,175 @@
+"""A study's groups, and the command line's changes to them, into the overrides of each run."""
+
+import functools
+import itertools
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from benchmarl_pm.configuration import Settings, compose
+from benchmarl_pm.errors import InputError
+from benchmarl_pm.results.folder import flatten
+from benchmarl_pm.results.wording import setting
+from benchmarl_pm.studies.definition import Grid, Study
+from benchmarl_pm.studies.launching import parsed
+
+GROUP, SEED = "group", "seed"
+FOLDER_OF = "folder_of"
+# Config groups whose keys depend on the algorithm.
+_NOT_ALWAYS_THERE = re.compile(r"algorithm\.|(experiment|learner|protocol|model|critic_model)\b")
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """One run of a study."""
+
+    labels: dict[str, Any]  # its place on each of its axes, and its group
+    settings: Settings  # by dotted key
+    extra: tuple[str, ...] = ()  # overrides that win over them
+
+    def __str__(self) -> str:
+        return " ".join(f"{axis}={setting(label)}" for axis, label in self.labels.items())
+
+    @property
+    def needs(self) -> dict[str, str]:
+        """The settings that take another run's folder, each with that run's group."""
+        mappings = {key: value for key, value in self.settings.items() if isinstance(value, dict)}
+        return {key: value[FOLDER_OF] for key, value in mappings.items() if FOLDER_OF in value}
+
+    def overrides(self, folders: Mapping[str, Path] | None = None) -> list[str]:
+        """`folders` has an entry for each of `needs`."""
+        given = {key: str(folder.absolute()) for key, folder in (folders or {}).items()}
+        own = spelt(self.settings | dict.fromkeys(self.needs) | given)
+        return list({_key(override): override for override in (*own, *self.extra)}.values())
+
+    def source(self, group: str, cases: Sequence["Case"]) -> "Case":
+        """The run of `group` that agrees with this one on the axes that both have."""
+        wanted = self.labels | {GROUP: group}
+        found = [case for case in cases if all(wanted.get(axis, own) == own for axis, own in case.labels.items())]
+        if len(found) != 1 or found[0].needs:
+            raise InputError(
+                f"{self}: {FOLDER_OF} must name a group with one matching run that needs no other, "
+                f"and {group} has {sum(not case.needs for case in found)}"
+            )
+        return found[0]
+
+
+def cases_of(study: Study) -> list[Case]:
+    return [case for name, grid in study.groups.items() for case in _combinations(name, grid, study.set)]
+
+
+def _combinations(name: str, grid: Grid, shared: Settings) -> Iterator[Case]:
+    axes = [
+        list(points.items()) if isinstance(points, dict) else [(value, {axis: value}) for value in points]
+        for axis, points in grid.vary.items()
+    ]
+    for point in itertools.product(*axes):
+        labels, settings = {GROUP: name}, shared | grid.set
+        for axis, (label, changes) in zip(grid.vary, point, strict=True):
+            labels[axis] = setting(label) if isinstance(label, list | dict | None | bool) else label
+            settings |= changes
+        yield Case(labels, settings)
+
+
+def planned(study: Study, overrides: Sequence[str], small: bool, config_dir: Path | None) -> list[Case]:
+    """The runs to make, each known to compose. An override that names an axis replaces that axis's values."""
+    axes = {GROUP} | {axis for grid in study.groups.values() for axis in grid.vary}
+    named = {_key(override): override for override in overrides}
+    chosen = {axis: _values(override) for axis, override in named.items() if axis in axes}
+    if small and (unknown := study.small.vary.keys() - axes):
+        raise InputError(f"small.vary.{min(unknown)} is not an axis: choose one of {', '.join(sorted(axes))}")
+    study = _narrowed(study, study.small.vary | chosen if small else chosen)
+    given = [override for key, override in named.items() if key not in axes]
+    _require_honest_labels(study, given)
+
+    settings_of = functools.cache(lambda *words: compose(words, config_dir))
+    extra = [*spelt(study.small.set if small else {}), *given]
+    cases = [replace(case, extra=_applicable(case, extra, settings_of)) for case in cases_of(study)]
+    if unused := [override for override in given if not any(override in case.extra for case in cases)]:
+        raise InputError(f"no run of this study has the setting {_key(unused[0])}: check its spelling against --help")
+    # Runs that differ only in the values of settings stand or fall together.
+    for case in {(*case.settings, *_choices(case.overrides())): case for case in cases}.values():
+        try:
+            settings_of(*case.overrides())
+        except InputError as error:
+            raise InputError(f"{case}: {error}") from None
+    for case in cases:
+        for group in case.needs.values():
+            case.source(group, cases)
+    return cases
+
+
+def _narrowed(study: Study, chosen: Mapping[str, list[Any]]) -> Study:
+    def kept(axis: str, labelled: dict[str, Any]) -> dict[str, Any]:
+        return {label: labelled[label] for label in map(setting, chosen.get(axis, labelled)) if label in labelled}
+
+    for axis, values in chosen.items():
+        every = [study.groups] if axis == GROUP else [grid.vary.get(axis, {}) for grid in study.groups.values()]
+        known = dict.fromkeys(label for points in every if isinstance(points, dict) for label in points)
+        if known and (unknown := [label for label in map(setting, values) if label not in known]):
+            raise InputError(f"{axis}={unknown[0]}: choose among {', '.join(known)}")
+    groups = {}
+    for name, grid in kept(GROUP, study.groups).items():
+        vary = {
+            a: kept(a, points) if isinstance(points, dict) else chosen.get(a, points) for a, points in grid.vary.items()
+        }
+        groups[name] = replace(grid, vary=vary)
+    return replace(study, groups=groups)
+
+
+def _require_honest_labels(study: Study, overrides: Sequence[str]) -> None:
+    """Overriding what a label stands for would show one run under several names."""
+    for grid, key in itertools.product(study.groups.values(), map(_key, overrides)):
+        for axis, points in grid.vary.items():
+            if isinstance(points, dict) and any(key in changes for changes in points.values()):
+                raise InputError(
+                    f"{key} is set by the axis {axis}, whose labels would no longer be true. "
+                    f"Choose among them with {axis}=LABEL, or change a copy of the study's file"
+                )
+
+
+def _applicable(case: Case, extra: Sequence[str], settings_of: Any) -> tuple[str, ...]:
+    """`extra`, less the settings that the case's algorithm does not have."""
+    kept = [override for override in extra if not _NOT_ALWAYS_THERE.match(_key(override))]
+    for override in sorted((each for each in extra if each not in kept), key=lambda each: "." in _key(each)):
+        choices = _choices(replace(case, extra=tuple(kept)).overrides())
+        present = flatten(settings_of(*(each for each in choices if _key(each) not in ("task", "data"))))
+        key = _key(override).partition(".")[0] if override.startswith("+") else _key(override)
+        if any(f"{name}.".startswith(f"{key}.") for name in present):
+            kept.append(override)
+    return tuple(override for override in extra if override in kept)
+
+
+def _choices(overrides: Sequence[str]) -> list[str]:
+    """Those that choose a file of a config group."""
+    return [override for override in overrides if "." not in _key(override) and _key(override) != SEED]
+
+
+def _key(override: str) -> str:
+    return override.partition("=")[0].strip().lstrip("+~")
+
+
+def _values(override: str) -> list[Any]:
+    (found,) = parsed([override])
+    if not found.is_sweep_override():
+        return [found.value()]
+    return [each.value() for each in parsed(f"x={value}" for value in found.sweep_string_iterator())]
+
+
+def spelt(settings: Settings) -> list[str]:
+    return [f"{key}={_spelt(value)}" for key, value in settings.items()]
+
+
+def _spelt(value: Any) -> str:
+    """A value in Hydra's grammar for overrides."""
+    if isinstance(value, list):
+        return f"[{','.join(map(_spelt, value))}]"
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{key}:{_spelt(item)}" for key, item in value.items()) + "}"
+    if not isinstance(value, str):
+        return json.dumps(value)
+    bare = re.fullmatch(r"(?!(true|false|null|inf|nan)$)[a-z_][\w./-]*", value, re.IGNORECASE | re.ASCII)
+    return value if bare else "'{}'".format(value.replace("'", "\\'"))
