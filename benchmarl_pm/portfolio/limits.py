@@ -1,4 +1,4 @@
-"""The feasible set of Kou et al.'s Eq. 1: fully invested, long only, with caps, exposure limits and a turnover limit."""
+"""The feasible set of Kou et al.'s Eq. 1: fully invested and long only, with caps, exposure and turnover limits."""
 
 from dataclasses import dataclass, replace
 from typing import Annotated

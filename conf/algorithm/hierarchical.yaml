@@ -6,7 +6,7 @@ lookback: 180 # bars behind the ridge fit, the experts' records, the covariance 
 # --- Forecasts
 ridge_penalty: 10000 # on the summed squared error, with features as z-scores
 experts: [trend, reversal, volatility, breakout, ridge] # add your own as module.Class
-expert_skill: 0.05 # the correlation with returns that a rule-based expert's score is assumed to have
+expert_skill: 0.02 # the correlation with returns that a rule-based expert's score is assumed to have
 
 router:
   kind: risk_aware # risk_aware, diversity_aware or pass_all (no filter, equal weights)

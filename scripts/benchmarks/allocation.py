@@ -1,0 +1,129 @@
+"""The hierarchical agent's speed: per rebalance beside skfolio, and as whole processes against their targets."""
+
+import contextlib
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+from skfolio.model_selection import WalkForward, cross_val_predict
+from skfolio.optimization import MeanRisk, ObjectiveFunction
+from threadpoolctl import threadpool_limits
+
+from benchmarl_pm.configuration import compose
+from benchmarl_pm.market import Market, Source, Universe, load_market
+from benchmarl_pm.pipeline.classical import contender
+from benchmarl_pm.portfolio import Exchange, Trading
+from benchmarl_pm.schema import parse
+
+LOOKBACK, WEEK, CAP, COST_BPS = 180, 5, 0.25, 5
+FIRST, LAST = "2023-04-13", "2025-01-31"
+
+PROCESSES = [  # the work, its file, its overrides, and its targets in seconds and megabytes
+    ("adaptive on consumer20", "stocks.parquet", "task=consumer20", 6, None),
+    (
+        "adaptive on 501 stocks, weekly for five years",
+        "stocks.parquet",
+        "task=stocks task.train=[2018-01-01,2019-06-30] task.validation=[2019-07-01,2019-12-31] "
+        "task.test=[2020-01-01,2024-12-31]",
+        120,
+        2000,
+    ),
+    (
+        "adaptive on 30 stocks at every 15-minute bar",
+        "intraday_15min.parquet",
+        "task=stocks task.rebalance=1 algorithm.selection.months=1 task.benchmark=SPY task.tickers=[{stocks}] "
+        "task.train=[2025-05-12,2025-06-30] task.validation=[2025-07-01,2025-07-31] task.test=[2025-08-01,2026-03-06]",
+        60,
+        None,
+    ),
+]
+
+
+def measure(data: Path) -> list[dict]:
+    """Rows of {work, unit, ours, peer, theirs}; `data` holds stocks.parquet and intraday_15min.parquet."""
+    rows = [row for assets in (20, 100) for row in _beside_skfolio(data / "stocks.parquet", assets)]
+    tickers = pd.read_parquet(data / "intraday_15min.parquet", columns=["ticker"])["ticker"].unique()
+    stocks = ",".join(f"'{ticker}'" for ticker in tickers if ticker not in ("SPY", "QQQ"))
+    for work, file, overrides, most_seconds, most_memory in PROCESSES:
+        seconds, memory = _whole_process([f"data.path='{data / file}'", *overrides.format(stocks=stocks).split()])
+        rows.append(_row(f"{work}, whole process", "s", seconds, "target", most_seconds))
+        rows.append(_row(f"{work}, peak memory", "MB", memory, "target" if most_memory else None, most_memory))
+    return rows
+
+
+def _row(work: str, unit: str, ours: float, peer: str | None, theirs: float | None) -> dict:
+    return {"work": work, "unit": unit, "ours": ours, "peer": peer, "theirs": theirs}
+
+
+def _beside_skfolio(path: Path, assets: int) -> list[dict]:
+    """Both sides start from prices in memory. Ours includes its features, forecasts and audit trail."""
+    closes = pd.read_parquet(path).pivot(index="date", columns="ticker", values="adj_close")
+    tickers = ",".join(f"'{ticker}'" for ticker in closes.loc[FIRST:LAST].dropna(axis=1).columns[:assets])
+    overrides = ["task=stocks", f"task.tickers=[{tickers}]", "data=files", f"data.path='{path}'"]
+    settings = compose([*overrides, "algorithm=hierarchical", f"algorithm.limits.max_weight={CAP}"])
+    universe = parse(Universe, {field.name: settings["task"][field.name] for field in fields(Universe)}, "task")
+    loaded = load_market(parse(Source, settings["data"], "data"), universe)
+    rows = np.flatnonzero((loaded.dates >= FIRST) & (loaded.dates <= LAST))
+    rebalances = (len(rows) - 1 - LOOKBACK) // WEEK
+
+    def ours(mode: str) -> None:
+        market: Market = loaded.take(rows)  # a fresh panel, with nothing cached
+        exchange = Exchange(market, Trading(cost_bps=COST_BPS, impact=0, rebalance=WEEK, execution_lag=0))
+        algorithm = settings["algorithm"] | {"mode": mode}
+        algorithm["allocator"] = algorithm["allocator"] | {"top_n": None}  # the peer, too, may buy any asset
+        contender(algorithm, exchange, seed=0)(range(LOOKBACK + 1, LOOKBACK + 1 + rebalances * WEEK))
+
+    def theirs() -> None:
+        returns = pd.DataFrame(loaded.close[rows]).pct_change().iloc[1:]
+        utility, cost = ObjectiveFunction.MAXIMIZE_UTILITY, COST_BPS / 1e4 / WEEK
+        model = MeanRisk(objective_function=utility, risk_aversion=5, max_weights=CAP, transaction_costs=cost)
+        assert len(cross_val_predict(model, returns, cv=WalkForward(train_size=LOOKBACK, test_size=WEEK))) == rebalances
+
+    peer = _milliseconds(theirs) / rebalances
+    return [
+        _row(
+            f"{mode} mode at {assets} assets",
+            "ms a rebalance",
+            _milliseconds(ours, mode) / rebalances,
+            "skfolio MeanRisk, walk-forward",
+            peer,
+        )
+        for mode in ("optimizer", "consensus")
+    ]
+
+
+def _milliseconds(work: Callable[..., None], *arguments: str) -> float:
+    """The least processor time of three runs on one thread."""
+    times = []
+    with threadpool_limits(1):
+        for _ in range(3):
+            start = time.process_time()
+            work(*arguments)
+            times.append(time.process_time() - start)
+    return 1000 * min(times)
+
+
+def _whole_process(overrides: list[str]) -> tuple[float, float]:
+    """Wall seconds and peak megabytes. Memory is sampled, since a child's own high-water mark includes its parent's."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-m", "benchmarl_pm.run", "algorithm=hierarchical", "data=files", *overrides]
+        start, peak = time.perf_counter(), 0
+        process = psutil.Popen([*command, f"hydra.run.dir='{folder}/run'"], stdout=subprocess.DEVNULL)
+        while process.poll() is None:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                peak = max(peak, process.memory_info().rss)
+            time.sleep(0.01)
+        if process.returncode:
+            raise subprocess.CalledProcessError(process.returncode, command)
+        return time.perf_counter() - start, peak / 1e6
+
+
+if __name__ == "__main__":
+    print(pd.DataFrame(measure(Path(sys.argv[1]))).to_string(index=False))
