@@ -1,5 +1,6 @@
 """Files and folders into bars."""
 
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from benchmarl_pm.errors import InputError
 from benchmarl_pm.market.bars import FIELDS, adjust, place, some
 from benchmarl_pm.market.checks import looks_like_returns
 from benchmarl_pm.market.files.dates import is_date, read_dates
-from benchmarl_pm.market.files.grid import SUFFIXES, Grid, distinct, read_grids
+from benchmarl_pm.market.files.grid import SUFFIXES, Grid, distinct, matches, read_grids
 from benchmarl_pm.market.files.header import Table, dated_rows, find_table
 from benchmarl_pm.market.files.layout import Layout, check_not_candles, find_layout
 from benchmarl_pm.market.files.numbers import read_numbers
@@ -135,7 +136,9 @@ def _long(body: Grid, layout: Layout, dates: np.ndarray, reading: Reading) -> pd
         positions = np.repeat(np.arange(len(names), dtype=np.int32), len(body))
     else:
         cells, positions = distinct(body.columns[layout.ticker])
-        names = [unescape(name) for name in cells.to_pylist()]
+        names = [unicodedata.normalize("NFC", unescape(name)) for name in cells.to_pylist()]
+        if (broken := matches(cells, r"[\t\r\n]")).any():
+            raise body.fault(int(broken[positions].argmax()), "the ticker holds a tab or a line break. Remove it")
     numbers, copies = read_numbers(body, layout.columns, reading.decimal_mark), len(layout.series)
     columns = {
         "date": np.tile(dates, copies),
