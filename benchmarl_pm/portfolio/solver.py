@@ -8,6 +8,9 @@ from benchmarl_pm.portfolio.backtest import Strategy
 
 Range = tuple[np.ndarray, np.ndarray]  # lower and upper bounds, infinite where there is none
 
+# Tolerances, and steps as shares of the way to the boundary. Long steps are fast, but now and then they cycle.
+ATTEMPTS = (1e-10, 0.99), (1e-9, 0.8)
+
 
 class Unsolved(RunError):
     """One rebalance has no answer: its limits conflict, or the solver did not converge."""
@@ -27,14 +30,18 @@ def solve(
     if not np.isfinite(scale):
         raise Unsolved("its forecasts are not finite")
     inequalities = (np.asfortranarray(rows), *row_range) if row_range and len(row_range[0]) else (None, None, None)
-    solver = piqp.DenseSolver()
-    solver.settings.eps_abs = solver.settings.eps_rel = 1e-10
-    solver.settings.eps_duality_gap_abs = solver.settings.eps_duality_gap_rel = 1e-11
     equality = np.asfortranarray(budget[0][None], float), np.array([budget[1]], float)
-    solver.setup(np.asfortranarray(hessian / scale), gradient / scale, *equality, *inequalities, *box)
-    if (status := solver.solve()) != piqp.PIQP_SOLVED:
-        raise Unsolved(f"the solver ended with {status.name}")
-    return solver.result.x.clip(*box)
+    for tolerance, step in ATTEMPTS:
+        solver = piqp.DenseSolver()
+        solver.settings.eps_abs = solver.settings.eps_rel = tolerance
+        solver.settings.eps_duality_gap_abs = solver.settings.eps_duality_gap_rel = tolerance / 10
+        solver.settings.tau = step
+        solver.setup(np.asfortranarray(hessian / scale), gradient / scale, *equality, *inequalities, *box)
+        if (status := solver.solve()) == piqp.PIQP_SOLVED:
+            return solver.result.x.clip(*box)
+        if status == piqp.PIQP_PRIMAL_INFEASIBLE:
+            raise Unsolved("no portfolio of the assets that can be held meets the limits")
+    raise Unsolved(f"the solver ended with {status.name}")
 
 
 class Attempts:
