@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from skfolio.datasets import load_sp500_dataset
 
+from benchmarl_pm.baselines import BASELINES
 from tests.hierarchy.markets import algorithm, market_of, trade
 
 CONSENSUS, ARBITER, REGIME = {"mode": "consensus"}, {"mode": "arbiter"}, {"mode": "regime"}
@@ -81,3 +82,20 @@ def test_no_setting_escapes_these_tests():
     needing_a_policy = {"arbiter.blend", "policy.run", "policy.roles"}
     keys = set(pd.json_normalize(algorithm("hierarchical")).columns)
     assert keys == {key for key, _, _ in CHANGES} | elsewhere | needing_a_policy
+
+
+@pytest.mark.parametrize(
+    ("name", "changes"),
+    [
+        *[(name, {"lookback": 120}) for name in BASELINES],
+        ("momentum", {"top_k": 3}),
+        ("max_sharpe", {"covariance.kind": "diagonal"}),
+        ("min_variance", {"covariance.kind": "shrunk"}),
+        ("min_variance", {"limits.max_turnover": 0.05}),
+        ("ledoit_wolf", {"allocator.top_n": 5}),
+        ("ledoit_wolf", {"limits.max_weight": 0.1}),
+    ],
+)
+def test_a_baselines_setting_moves_the_weights(name, changes):
+    before, after = (trade(sample(), each, name).ledgers[name].weights for each in ({}, changes))
+    assert abs(before - after).max() > 1e-3
