@@ -34,7 +34,7 @@ def compare(dirs: list[Path], out: Path) -> None:
 def comparison(runs: Sequence[Run], notes: Sequence[str] = ()) -> Page:
     """The page for `runs`. Cohorts with different dates, data or costs get a ranking each, and no common winner."""
     runs, copies = without_copies(runs)
-    notes = [*notes, *_shared_notes(runs)]
+    notes = [*notes, *shared_notes(runs)]
     if copies:
         notes.append(f"Left out as copies of other runs: {', '.join(str(run.folder) for run in copies)}.")
     rankings = [Ranking(cohort) for cohort in cohorts(runs)]
@@ -60,7 +60,7 @@ def comparison(runs: Sequence[Run], notes: Sequence[str] = ()) -> Page:
     return Page(title, "", verdict, notes, sections)
 
 
-def _shared_notes(runs: Sequence[Run]) -> list[str]:
+def shared_notes(runs: Sequence[Run]) -> list[str]:
     """The runs' own notes, such as that prices are synthetic, each once."""
     counts = Counter(note for run in runs for note in run.metrics["notes"])
     return [note if count == len(runs) else f"{note} ({count} of {len(runs)} runs)" for note, count in counts.items()]

@@ -44,6 +44,10 @@ class Pooled:
     low: float  # Student's 95% interval of the mean; NaN for one seed
     high: float
 
+    @property
+    def margin(self) -> float:
+        return self.high - self.mean
+
 
 def pool(values: ArrayLike) -> Pooled:
     ordered = np.sort(np.array(values, float))
@@ -81,7 +85,7 @@ class Group:
         else:
             found = edge_interval(own, first.excess(bps=bps)[rival].to_numpy(), year)
         seeds = pool([sharpe(series, year) for series in own.T])
-        margin = float(np.hypot(found.high - found.estimate, seeds.high - seeds.mean if seeds.count > 1 else 0))
+        margin = float(np.hypot(found.high - found.estimate, seeds.margin if seeds.count > 1 else 0))
         return {"estimate": found.estimate, "low": found.estimate - margin, "high": found.estimate + margin}
 
 
