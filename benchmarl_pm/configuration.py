@@ -37,10 +37,11 @@ def register() -> None:
             node = yaml.safe_load(path.read_text())
             node.pop("defaults", None)  # names a dataclass schema, which `training` applies once torch is loaded
             ConfigStore.instance().store(path.stem, node, group=f"benchmarl/{group}")
-    OmegaConf.register_new_resolver("product", _product)
-    OmegaConf.register_new_resolver("envs_for", _envs_for)
-    OmegaConf.register_new_resolver("folder_name", folder_name)
-    OmegaConf.register_new_resolver("new_folder", new_folder, use_cache=True)
+    offer = functools.partial(OmegaConf.register_new_resolver, replace=True)  # a launcher's worker has them already
+    offer("product", _product)
+    offer("envs_for", _envs_for)
+    offer("folder_name", folder_name)
+    offer("new_folder", new_folder, use_cache=True)
 
 
 def _product(first: int, second: int) -> int:
