@@ -19,7 +19,7 @@ from benchmarl_pm.pipeline.advice import advice_for, save_advice
 from benchmarl_pm.pipeline.contender import Contender, Trades
 from benchmarl_pm.pipeline.plan import Plan, with_reported_periods
 from benchmarl_pm.pipeline.scoring import headline_of, objective_of, record_of
-from benchmarl_pm.pipeline.tracking import is_tracked, log_results, tracked
+from benchmarl_pm.pipeline.tracking import is_tracked, log_finished, log_results, tracked
 from benchmarl_pm.portfolio import Exchange
 from benchmarl_pm.results.folder import Claim, read_claim, read_settings
 from benchmarl_pm.results.outcome import Outcome
@@ -93,6 +93,7 @@ def carry_out(plan: Plan, folder: Path, check: Callable[[], Preparation], origin
     claim = Claim(folder, plan.settings, plan.arena.inputs.content_hash, origin)
     claim.require_free()
     if (folder / METRICS).exists():
+        log_finished(plan, folder)
         return _report(folder)
     prepare = check()
     with claim.held():
@@ -105,7 +106,7 @@ def carry_out(plan: Plan, folder: Path, check: Callable[[], Preparation], origin
                 plan.arena.inputs.save(folder)
             metrics = write_results(folder, _outcome(plan, *prepare(folder)))
             if tracker:
-                log_results(tracker, metrics, folder)
+                log_results(tracker, folder)
     print_summary(metrics, folder)
     return metrics
 
