@@ -1,43 +1,29 @@
-"""`python -m benchmarl_pm.run [overrides]`: one run, or with `-m` a grid of them."""
+"""`python -m benchmarl_pm.run [overrides]`: one run, or with `-m` a sweep of them."""
 
-import logging
 import os
-from contextlib import suppress
 from pathlib import Path
 
 import hydra
-from hydra.core.hydra_config import HydraConfig
-from hydra.types import RunMode
-from omegaconf import DictConfig
+from hydra._internal.utils import get_args_parser
 
-from benchmarl_pm.configuration import CONF, plain, register
+from benchmarl_pm.configuration import CONF, register
 from benchmarl_pm.console import short_errors, show_progress
-
-
-@hydra.main(str(CONF), "config", version_base="1.3")
-def job(config: DictConfig) -> float:
-    """Returns the validation objective, for sweepers to maximise."""
-    from benchmarl_pm.pipeline.job import run  # here, so that --help answers at once
-
-    show_progress()
-    context = HydraConfig.get()
-    folder = Path(context.runtime.output_dir)
-    try:
-        objective = run(plain(config, context.runtime.choices["task"]), folder)["objective"]
-    except Exception as error:
-        if context.mode is RunMode.MULTIRUN:  # the grid goes on, and at its end raises only the first failure
-            logging.getLogger("benchmarl_pm").error(f"Failed: {folder.name}: {error}")
-        with suppress(OSError):
-            folder.rmdir()  # Hydra made it; it goes only if the run was refused before writing anything
-        raise
-    return float("-inf") if objective is None else objective
+from benchmarl_pm.studies.worker import job
 
 
 def main() -> None:
     register()
+    show_progress()
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then leaves the reporting of errors to us
+    args = get_args_parser().parse_args()
+    options = {name for name, given in vars(args).items() if given} - {"overrides", "config_dir"}
     with short_errors():
-        job()
+        if options == {"multirun"}:  # Hydra's own would submit finished runs again, and report only one failure
+            from benchmarl_pm.studies.sweep import run_multirun
+
+            run_multirun(args.overrides, Path(args.config_dir) if args.config_dir else None)
+        else:
+            hydra.main(str(CONF), "config", version_base="1.3")(job)()
 
 
 if __name__ == "__main__":

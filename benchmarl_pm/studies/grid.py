@@ -1,14 +1,20 @@
 """A list of runs, launched as one batch, each in the folder named after its settings."""
 
 import logging
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from hydra.core.utils import JobStatus
+from hydra.core.override_parser.types import Override
+from hydra.core.utils import JobReturn, JobStatus
 
+from benchmarl_pm import storage
 from benchmarl_pm.configuration import folder_name
 from benchmarl_pm.errors import InputError, RunError
 from benchmarl_pm.results.run import METRICS
-from benchmarl_pm.studies.launching import Multirun, parsed, quoted
+from benchmarl_pm.studies.launching import Job, Multirun, parsed
+from benchmarl_pm.studies.worker import objective_of_run, silenced
 
 log = logging.getLogger(__name__)
 
@@ -19,38 +25,83 @@ def run_grid(runs: list[list[str]], overrides: list[str], out: Path, config_dir:
     `overrides` choose the launcher, and apply to every run in place of its own value. Finished runs are skipped and
     the unfinished resumed. Failures are raised together, once all the other runs have ended.
     """
-    multirun = Multirun.of([*overrides, f"hydra.sweep.dir={quoted(out.absolute())}"], config_dir)
-    merged = [_merged([*run, *overrides]) for run in runs]
-    unnamed = multirun.config.hydra.job.config.override_dirname.exclude_keys
-    folders = [out / folder_name(",".join(sorted(run[key] for key in run if key not in unnamed))) for run in merged]
-    distinct = {folder: list(run.values()) for folder, run in zip(folders, merged, strict=True)}
+    merged = [_spelt([*run, *overrides]) for run in runs]
+    varied = {key for run in merged for key in run if any(run[key] != other.get(key) for other in merged)}
+    grid = Grid(Multirun.of(overrides, out, config_dir), varied)
+    jobs = grid.finish(list(run.values()) for run in merged)
+    grid.raise_failures()
+    return [out / job.folder.name for job in jobs]
 
-    waiting, failures = {}, {}
-    for folder, run in distinct.items():
+
+@dataclass
+class Grid:
+    """The runs of one sweep folder. To a Hydra sweeper, it is a launcher."""
+
+    multirun: Multirun
+    varied: set[str]  # the settings by which messages name a run
+    objectives: dict[Job, float] = field(default_factory=dict)
+    failures: dict[Job, str] = field(default_factory=dict)
+
+    def finish(self, runs: Iterable[Sequence[str]], *, announce: bool = True) -> list[Job]:
+        jobs = [self._job(_spelt(run)) for run in runs]
+        new = [job for job in dict.fromkeys(jobs) if job not in self.objectives and job not in self.failures]
+        with storage.writing(self.multirun.out):
+            self.multirun.out.mkdir(parents=True, exist_ok=True)
+        if announce:
+            finished = sum((job.folder / METRICS).exists() for job in new)
+            log.info(f"{len(new)} runs in {self.multirun.out}, {finished} of them already finished")
+        waiting = [job for job in new if self._needs_launching(job)]
+        for job, result in zip(waiting, self.multirun.launch(waiting) if waiting else [], strict=True):
+            if isinstance(result, RunError):
+                self.failures[job] = str(result)
+            else:
+                self.objectives[job] = result
+        return jobs
+
+    def launch(self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int) -> list[JobReturn]:
+        """A failed run returns no number, which a sweeper records as a failed trial."""
+        jobs = self.finish(job_overrides, announce=False)
+        return [JobReturn(status=JobStatus.COMPLETED, _return_value=self.objectives.get(job)) for job in jobs]
+
+    def raise_failures(self) -> None:
+        by_reason = defaultdict(list)
+        for job, reason in self.failures.items():
+            by_reason[reason].append(str(job))
+        if by_reason:
+            listed = "".join("\n  ".join([f"\n{reason}", *jobs]) for reason, jobs in by_reason.items())
+            raise RunError(f"{len(self.failures)} of {len(self.failures | self.objectives)} runs failed:{listed}")
+
+    def _job(self, run: dict[str, str]) -> Job:
+        unnamed = self.multirun.config.hydra.job.config.override_dirname.exclude_keys
+        name = folder_name(",".join(sorted(run[key] for key in run if key not in unnamed)))
+        return Job(self.multirun.out / name, list(run.values()), [run[key] for key in run if key in self.varied])
+
+    def _needs_launching(self, job: Job) -> bool:
+        """Settle here a run that does not compose, which would stop a launcher, and one that is finished."""
         try:
-            multirun.settings(run)  # a launcher would stop at a run that does not compose
-            if not (folder / METRICS).exists():
-                waiting[folder] = [*run, f"hydra.sweep.subdir={quoted(Path(folder.name))}"]
+            settings = self.multirun.settings(job.overrides)
+            if not (job.folder / METRICS).exists():
+                return True
+            with silenced():  # refuses the folder if the config files or the prices have changed since
+                self.objectives[job] = objective_of_run(settings, job.folder)
         except RunError as error:
-            failures[folder] = str(error)
-    log.info(f"{len(distinct)} runs in {out}: {len(distinct) - len(waiting) - len(failures)} already finished")
-    for folder, result in zip(waiting, multirun.launch(list(waiting.values())) if waiting else (), strict=True):
-        if result.status is not JobStatus.COMPLETED:
-            failures[folder] = str(result._return_value)
-    if failures:
-        listed = "".join(f"\n  {folder.name}: {reason}" for folder, reason in failures.items())
-        raise RunError(f"{len(failures)} of {len(distinct)} runs failed:{listed}")
-    return folders
+            if str(error) not in self.failures.values():  # a misspelt key would otherwise fill the screen
+                log.error(f"Failed {job}: {error}")
+            self.failures[job] = str(error)
+        return False
 
 
-def _merged(overrides: list[str]) -> dict[str, str]:
-    """The last override of each setting, spelt in one way."""
-    merged = {}
-    for override in parsed(overrides):
-        if override.is_hydra_override():
-            continue
+def latest(overrides: list[Override]) -> dict[str, Override]:
+    """The last override of each setting, less Hydra's own."""
+    return {each.get_key_element().lstrip("+~"): each for each in overrides if not each.is_hydra_override()}
+
+
+def _spelt(run: Sequence[str]) -> dict[str, str]:
+    """Each setting's override, spelt in one way whatever its spaces and notation."""
+    spelt = {}
+    for setting, override in latest(parsed(run)).items():
         if override.is_sweep_override():
-            raise InputError(f"{override.input_line} gives several values, where every run takes one")
+            raise InputError(f"{override.input_line} gives several values, but every run takes it: give one")
         key = override.get_key_element()
-        merged[key.lstrip("+~")] = key if override.is_delete() else f"{key}={override.get_value_element_as_str()}"
-    return merged
+        spelt[setting] = key if override.is_delete() else f"{key}={override.get_value_element_as_str()}"
+    return spelt

@@ -1,7 +1,7 @@
 """What a launcher does for each run of a sweep, in whichever process and on whichever machine."""
 
+import io
 import logging
-import os
 import sys
 import time
 import traceback
@@ -12,32 +12,37 @@ from pathlib import Path
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from benchmarl_pm.configuration import plain
+from benchmarl_pm.configuration import Settings, plain
 from benchmarl_pm.console import show_progress
 from benchmarl_pm.errors import RunError
 
 
 def job(config: DictConfig) -> float:
     """Carry out Hydra's current job. Returns the validation objective, for sweepers to maximise."""
-    from benchmarl_pm.pipeline.job import run  # here, so that --help answers at once
-
     show_progress()
     context = HydraConfig.get()
     folder = Path(context.runtime.output_dir)
     try:
-        objective = run(plain(config, context.runtime.choices["task"]), folder)["objective"]
+        return objective_of_run(plain(config, context.runtime.choices["task"]), folder)
     except Exception:
         with suppress(OSError):
             folder.rmdir()  # Hydra made it; it goes only if the run was refused before writing anything
         raise
+
+
+def objective_of_run(settings: Settings, folder: Path) -> float:
+    """Finish the run if need be. An undefined objective ranks last."""
+    from benchmarl_pm.pipeline.job import run  # here, so that --help answers at once
+
+    objective = run(settings, folder)["objective"]
     return float("-inf") if objective is None else objective
 
 
 def sweep_job(home: Path, config: DictConfig) -> float:
     """`job`, reported in one line. Relative paths start from `home`, where the sweep was launched."""
-    name, started = Path(HydraConfig.get().runtime.output_dir).name, time.monotonic()
+    name, started = HydraConfig.get().job.name, time.monotonic()
     try:
-        with chdir(home), _silenced():
+        with chdir(home), silenced():
             objective = job(config)
     except Exception as error:
         reason = str(error) if isinstance(error, RunError | OSError) else traceback.format_exc()
@@ -48,13 +53,14 @@ def sweep_job(home: Path, config: DictConfig) -> float:
 
 
 @contextmanager
-def _silenced() -> Iterator[None]:
+def silenced() -> Iterator[None]:
     """Keep a run's tables, progress bar and log off the terminal. Its run.log is written as usual."""
     show_progress()
     package = logging.getLogger("benchmarl_pm")
     handlers, package.handlers = package.handlers, [logging.NullHandler()]
     try:
-        with Path(os.devnull).open("w", encoding="utf-8") as void, redirect_stdout(void), redirect_stderr(void):
+        # Never closed, since a library imported meanwhile may keep the stream.
+        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
             yield
     finally:
         package.handlers = handlers
