@@ -49,3 +49,91 @@ small:
     experiment.on_policy_minibatch_size: 160
     experiment.max_n_frames: 320
   vary: {group: [rolling, split, long_rolling], strategy: [Setting A, Plain split], seed: 42}
+
+labels: {strategy: Strategy, equal_weight: Equal weight, benchmark: S&P 500}
+
+sections:
+  Ten rolling years:
+    - >-
+      Setting A trains five seeds in each window and goes on with the best on validation. Setting B trains one.
+      PPO may hold cash; equal weight is that of the 11 sectors.
+    - kind: table
+      name: yearly_means
+      caption: Table 4.1, 2012 to 2021. A mean of yearly Sharpe ratios runs well above the Sharpe ratio of the whole.
+      where: &rolling {group: [rolling, baseline]}
+      beside: &yardsticks [equal_weight, benchmark]
+      values: [yearly_return, yearly_sharpe, worst_yearly_drawdown, yearly_volatility, weight_change]
+      rows: strategy
+    - kind: table
+      name: pooled
+      caption: The same ten years as one record.
+      where: *rolling
+      values: &edges [sharpe, over_equal_weight, over_equal_weight_at_5_bps, over_benchmark]
+      rows: strategy
+    - kind: table
+      name: over_optimiser
+      caption: Each Sharpe ratio less that of max_sharpe, 2012 to 2021.
+      where: *rolling
+      beside: equal_weight
+      versus: {strategy: max_sharpe}
+      values: [sharpe, sharpe_at_5_bps]
+      rows: strategy
+    - kind: lines
+      name: by_year
+      caption: Figure 4.2, each test year.
+      where: *rolling
+      per: year
+      beside: equal_weight
+      values: [sharpe, max_drawdown, weight_change]
+      x: year
+      colour: strategy
+      spread: none
+
+  One year:
+    - kind: table
+      name: one_year
+      caption: Table 4.2, every seed of the last window, on 2021.
+      where: {group: [rolling, split]}
+      per: training
+      values: &thesis [total_return, sharpe, max_drawdown, weight_change]
+      rows: [strategy, seed]
+    - kind: table
+      name: one_year_edges
+      caption: The policies that validation chose, on 2021.
+      where: {group: [rolling, split, baseline], year: 2021}
+      per: year
+      beside: *yardsticks
+      values: [total_return, sharpe, over_equal_weight, over_benchmark]
+      rows: strategy
+    - kind: boxes
+      name: weights
+      caption: Figure 4.3, the weights held through 2021.
+      where: {group: rolling, year: 2021}
+      per: holding
+      values: weight
+      x: asset
+      panels: strategy
+
+  Nine years without retraining:
+    - kind: table
+      name: nine_years
+      caption: Table 4.3, every seed of the last window, on 2015 to 2023.
+      where: {group: [long_rolling, long_split]}
+      per: training
+      values: *thesis
+      rows: [strategy, seed]
+    - kind: table
+      name: nine_year_edges
+      caption: The policies that validation chose, on 2015 to 2023.
+      where: &long {group: [long_rolling, long_split, long_baseline]}
+      values: *edges
+      rows: strategy
+    - kind: lines
+      name: wealth
+      caption: Figure 4.4, with the plain split as a mean over its seeds.
+      where: *long
+      per: bar
+      beside: *yardsticks
+      values: [wealth, lead]
+      x: date
+      colour: strategy

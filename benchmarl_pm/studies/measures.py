@@ -1,0 +1,153 @@
+"""What an exhibit can show: each measure's heading and format, and those that sum up a run."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from benchmarl_pm.env.inputs import PRICES
+from benchmarl_pm.market import open_market
+from benchmarl_pm.portfolio import metrics
+from benchmarl_pm.portfolio.record import BENCHMARK
+from benchmarl_pm.results import tables
+from benchmarl_pm.results.folder import flatten
+from benchmarl_pm.results.run import EQUAL_WEIGHT, NOMINAL_BPS, Run
+
+BEST_ASSET = "best_asset"  # a yardstick that holds each bar's best asset, in hindsight and for free
+
+
+class Measure(NamedTuple):
+    heading: str
+    style: str
+
+
+class Contrast(NamedTuple):
+    """A Sharpe ratio, less that of `rival` if there is one, with trades repriced at `bps` if that is given."""
+
+    rival: str | None = None
+    bps: float | None = None
+
+
+SHARPES = {
+    "sharpe": Contrast(),
+    "sharpe_before_fees": Contrast(bps=0),
+    "sharpe_at_5_bps": Contrast(bps=NOMINAL_BPS),
+    "over_equal_weight": Contrast(EQUAL_WEIGHT),
+    "over_equal_weight_at_5_bps": Contrast(EQUAL_WEIGHT, NOMINAL_BPS),
+    "over_benchmark": Contrast(BENCHMARK),
+}
+
+# Each is at this place in metrics.json, where {} is the portfolio.
+_STORED = {name: f"test.{{}}.{name}" for name in tables.METRICS if name not in SHARPES} | {
+    "objective": "objective",
+    "validation_sharpe": "validation.{}.sharpe",
+    "effective_bets": "statistics.{}.effective_bets",
+    "break_even_bps": "statistics.{}.break_even_bps",
+    "agent_correlation": "diversity.correlation",
+    "agent_distance": "diversity.tv",
+    "asset_correlation": "hierarchy.regime.correlation",
+    "dispersion": "hierarchy.regime.dispersion",
+    "signal": "hierarchy.regime.signal",
+    "momentum_autocorrelation": "hierarchy.regime.momentum_autocorrelation",
+    "consensus_share": "hierarchy.mode_shares.consensus",
+    "mode_switches": "hierarchy.mode_switches",
+}
+_YEARLY: dict[str, tuple[str, Callable]] = {
+    "yearly_return": ("total_return", np.mean),
+    "yearly_sharpe": ("sharpe", np.mean),
+    "yearly_volatility": ("volatility", np.mean),
+    "worst_yearly_drawdown": ("max_drawdown", np.min),
+}
+OF_SPAN = (*SHARPES, "total_return", "volatility", "max_drawdown", "weight_change")
+OF_RUN = (*SHARPES, *_STORED, *_YEARLY, "return_gap", "tilt", "share_of_best")
+
+_HEADINGS = tables.METRICS | {
+    "sharpe_at_5_bps": ("Sharpe at 5 bp", ".3f"),
+    "over_equal_weight": ("Sharpe less equal weight's", "+.3f"),
+    "over_equal_weight_at_5_bps": ("Sharpe less equal weight's, at 5 bp", "+.3f"),
+    "over_benchmark": ("Sharpe less the benchmark's", "+.3f"),
+    "objective": ("Validation objective", ".4f"),
+    "validation_sharpe": ("Validation Sharpe", ".3f"),
+    "effective_bets": ("Effective bets", ".2f"),
+    "break_even_bps": ("Fee that ends the edge (bp)", ".1f"),
+    "agent_correlation": ("Agents' absolute correlation", ".3f"),
+    "agent_distance": ("Agents' TV distance", ".4f"),
+    "return_gap": ("Gap between agents' total returns", ".1%"),
+    "tilt": ("TV distance from equal weights", ".1%"),
+    "share_of_best": ("Share of the best possible log growth", ".1%"),
+    "yearly_return": ("Mean yearly return", ".1%"),
+    "yearly_sharpe": ("Mean yearly Sharpe", ".3f"),
+    "yearly_volatility": ("Mean yearly volatility", ".1%"),
+    "worst_yearly_drawdown": ("Worst year's drawdown", ".1%"),
+    "asset_correlation": ("Assets' mean correlation", ".2f"),
+    "dispersion": ("Dispersion, a year", ".2f"),
+    "signal": ("Routing signal", ".3f"),
+    "momentum_autocorrelation": ("Momentum autocorrelation", ".2f"),
+    "consensus_share": ("Decisions by consensus", ".0%"),
+    "mode_switches": ("Mode switches", ".0f"),
+    "wealth": ("Wealth, from a start of 1", ".2f"),
+    "lead": ("Wealth ÷ equal weight's", ".3f"),
+    "return": ("Net return per bar", ".2%"),
+    "weight": ("Weight", ".1%"),
+    "train_reward": ("Training reward per step", ".4f"),
+    "validation_reward": ("Validation reward per step", ".4f"),
+    "loss_objective": ("Policy loss", ".4f"),
+    "loss_critic": ("Critic loss", ".4f"),
+    "realised": ("Realised return, a year", ".1%"),
+    "direct": ("Direct estimate, a year", ".1%"),
+    "ips": ("IPS estimate, a year", ".1%"),
+    "self_normalised": ("Self-normalised estimate, a year", ".1%"),
+    "doubly_robust": ("Doubly robust estimate, a year", ".1%"),
+    "calibration": ("Correlation with the realised value", ".2f"),
+    "calibration_within_split": ("Correlation within a split", ".2f"),
+}
+MEASURES = {name: Measure(*found) for name, found in _HEADINGS.items()}
+
+
+def of_run(run: Run, portfolio: str, measure: str) -> float:
+    """One of `OF_RUN`; NaN where the run has no such figure."""
+    if measure in SHARPES:
+        return of_span(run, portfolio, measure, slice(None))
+    if measure in _YEARLY:
+        each, summary = _YEARLY[measure]
+        return float(summary([of_span(run, portfolio, each, bars) for bars in years(run).values()]))
+    if measure == "return_gap":
+        totals = [run.metrics["test"][agent]["total_return"] for agent in run.agents]
+        return float(np.ptp(totals)) if len(totals) > 1 else np.nan
+    if measure == "tilt":
+        held = run.weights(portfolio).to_numpy()
+        return float(abs(held - 1 / held.shape[1]).sum(1).mean() / 2) if len(held) else np.nan
+    if measure == "share_of_best":
+        own, best = (np.log1p(net_returns(run, name)).sum() for name in (portfolio, BEST_ASSET))
+        return own / best
+    stored = flatten(run.metrics).get(_STORED[measure].format(portfolio))
+    return np.nan if stored is None else stored
+
+
+def of_span(run: Run, portfolio: str, measure: str, bars: slice | np.ndarray) -> float:
+    """One of `OF_SPAN`, on some of the test period's bars."""
+    year = run.terms["bars_per_year"]
+    if measure in SHARPES:
+        rival, bps = SHARPES[measure]
+        excess = run.excess(bps=bps).iloc[bars]
+        ratios = {name: metrics.sharpe(series.to_numpy(), year) for name, series in excess.items()}
+        return ratios[portfolio] - (ratios.get(rival, np.nan) if rival else 0)
+    if measure == "weight_change":
+        return np.nan if portfolio == BENCHMARK else metrics.weight_change(run.weights(portfolio).to_numpy()[bars])
+    net = run.returns()[portfolio].to_numpy()[bars]
+    return metrics.volatility(net, year) if measure == "volatility" else getattr(metrics, measure)(net)
+
+
+def years(run: Run) -> dict[int, np.ndarray]:
+    """The positions of each calendar year's test bars."""
+    returns = run.returns()
+    return returns.groupby(returns.index.year).indices
+
+
+def net_returns(run: Run, portfolio: str) -> pd.Series:
+    returns = run.returns()
+    if portfolio != BEST_ASSET:
+        return returns[portfolio]
+    market = open_market(run.folder / PRICES)
+    return pd.Series(market.returns.max(1), market.dates)[returns.index]

@@ -1,0 +1,86 @@
+"""A study and its finished runs, as one page."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from benchmarl_pm.results import wording
+from benchmarl_pm.results.comparison import shared_notes
+from benchmarl_pm.results.figures import render
+from benchmarl_pm.results.page import Page, Picture, Section, Table
+from benchmarl_pm.results.report import figures_of
+from benchmarl_pm.studies import charts, tables
+from benchmarl_pm.studies.cases import SEED
+from benchmarl_pm.studies.definition import Exhibit, Study
+from benchmarl_pm.studies.estimates import allows_for_dates, estimates
+from benchmarl_pm.studies.observations import Finished, label_text, observe, selects
+
+_TABLES = {"table": tables.table, "influence": tables.influence}
+_CHARTS = {
+    draw.__name__: draw for draw in (charts.lines, charts.intervals, charts.boxes, charts.heat_map, charts.scatter)
+}
+_OWN_AXES = ("group", "seed", "task", "portfolio", "year", "regime", "asset", "frames", "horizon", "estimator")
+
+
+def presentation(study: Study, finished: Finished, command: str = "") -> Page:
+    def named(name: Any) -> str:
+        text = label_text(name)
+        return study.labels.get(text, text.capitalize() if text in _OWN_AXES else text)
+
+    sections = []
+    for title, parts in study.sections.items():
+        shown = [[part] if isinstance(part, str) else _exhibit(part, finished, named) for part in parts]
+        sections.append(Section(title, [each for found in shown for each in found]))
+    runs = list(finished.values())
+    sources = ", ".join(dict.fromkeys(run.metrics["data"]["source"] for run in runs))
+    subtitle = f"{wording.counted(len(runs), 'run')} · data: {sources}{' · ' * bool(command)}{command}"
+    return Page(
+        study.title, subtitle, study.question, shared_notes(runs), [*sections, Section("Runs", [tables.runs(finished)])]
+    )
+
+
+def _exhibit(exhibit: Exhibit, finished: Finished, named: tables.Naming) -> Sequence[str | Table | Picture]:
+    left_out = [f"Left out, since no run here has the results for it: {exhibit.caption}"]
+    if exhibit.kind == "from_report":
+        return list(_from_reports(exhibit, finished, named)) or left_out
+    observed = {name: observe(exhibit, finished, name) for name in exhibit.values}
+    observed = {name: frame for name, frame in observed.items() if _has_cells(exhibit, frame, name)}
+    if len(observed) < (2 if exhibit.kind == "scatter" else 1):
+        return left_out
+    exhibit = replace(exhibit, caption=f"{exhibit.caption} {_legend(exhibit, observed)}".strip())
+    if exhibit.kind in _TABLES:
+        return [_TABLES[exhibit.kind](exhibit, observed, named)]
+    synthetic = any(run.synthetic for run in finished.values())
+    return [render(exhibit.name, exhibit.caption, partial(_CHARTS[exhibit.kind], exhibit, observed, named), synthetic)]
+
+
+def _has_cells(exhibit: Exhibit, frame: Any, measure: str) -> bool:
+    return not (estimates(replace(exhibit, spread="none"), frame, measure) if exhibit.versus else frame).empty
+
+
+def _from_reports(exhibit: Exhibit, finished: Finished, named: tables.Naming) -> Iterator[Picture]:
+    runs = {case: run for case, run in finished.items() if selects(exhibit, case)}
+    for number, (case, run) in enumerate(runs.items(), 1):
+        if png := figures_of(run.folder).get(exhibit.values[0]):
+            labels = ", ".join(named(case.labels.get(axis, "")) for axis in exhibit.panels)
+            yield Picture(f"{exhibit.name}_{number}", f"{labels}. {exhibit.caption}", png)
+
+
+def _legend(exhibit: Exhibit, observed: tables.Observed) -> str:
+    """A sentence on what the spread that is shown allows for."""
+    if exhibit.kind == "boxes":
+        return "Boxes span the quartiles, and whiskers the 1st to 99th percentiles."
+    if exhibit.kind not in ("table", "lines", "intervals") or "date" in exhibit.x or exhibit.spread == "none":
+        return ""
+    if exhibit.spread == "deviation":
+        return "Means ± one standard deviation."
+    dated = [allows_for_dates(name, frame) for name, frame in observed.items()]
+    seeded = SEED not in exhibit.shown and any(frame[SEED].nunique() > 1 for frame in observed.values())
+    if not seeded:
+        return "The 95% intervals allow for the luck of these dates." if any(dated) else ""
+    if all(dated):
+        return "The 95% intervals allow for the luck of both dates and seeds."
+    return "The 95% intervals allow for the luck of seeds" + (
+        "; those of Sharpe ratios, for dates too." if any(dated) else ", taking these dates as given."
+    )
