@@ -10,6 +10,10 @@ algorithm:
   clip_epsilon: 0.25
   entropy_coef: 0
   critic_coef: 0.5
+  use_tanh_normal: false # actions are clipped, not squashed
+  # Exploration noise that stays near 1 whatever the observation, much as in Stable-Baselines3. With BenchMARL's own
+  # mapping, updates spend their clipped range on the noise, and learning is slower.
+  scale_mapping: biased_softplus_1.0_0.99
 task:
   n_agents: 1
   cash: true

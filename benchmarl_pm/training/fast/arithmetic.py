@@ -9,18 +9,18 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
-from numba.core import cgutils, codegen, config
-from numba.extending import intrinsic
+from numba import extending, njit, types
+from numba.core import cgutils, codegen
 
 f32 = np.float32
 
 # Sums may be reordered, but NaN and infinity keep their meaning: a diverged loss must show.
 kernel: Any = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"})
 inlined: Any = njit(inline="always", error_model="numpy")
+intrinsic: Any = extending.intrinsic
 
 ROWS, COLUMNS = 4, 16  # a product's shape must be a multiple of this tile
-_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_FEATURES = codegen.get_host_cpu_features()
 _WIDE = 64 if "+avx512f" in _FEATURES else COLUMNS  # the widest tile whose sums stay in registers
 _DEPTH = 128  # rows of the right operand that stay in the first-level cache
 

@@ -3,6 +3,7 @@
 from benchmarl.algorithms import IppoConfig, MappoConfig
 from benchmarl.experiment import Callback, Experiment
 from benchmarl.models import EnsembleModelConfig, MlpConfig, ModelConfig
+from tensordict.nn.utils import biased_softplus, mappings
 from torch import nn
 
 from benchmarl_pm.env.task import PortfolioClass
@@ -33,12 +34,16 @@ def obstacle(experiment: Experiment) -> str | None:
         "clipping by value": not config.clip_grad_norm and config.clip_grad_val is not None,
         "adam_extra_kwargs": not set(config.adam_extra_kwargs) <= {"betas"},
         "this loss_critic_type": algorithm.loss_critic_type != "l2",
-        "this distribution": not algorithm.use_tanh_normal or algorithm.scale_mapping != "biased_softplus_1.0",
+        "this scale_mapping": not _is_floored_softplus(mappings(algorithm.scale_mapping)),
         "a callback on every minibatch": listens(experiment, "on_train_step"),
         "a batch that the envs cannot share evenly": config.collected_frames_per_batch(True)
         % config.n_envs_per_worker(True),
     }
     return next((need for need, needed in needs.items() if needed), None)
+
+
+def _is_floored_softplus(mapping: object) -> bool:
+    return isinstance(mapping, biased_softplus) and mapping.min_val >= 1e-4  # below that, TorchRL's own floor binds
 
 
 def _is_plain_mlp(model: ModelConfig) -> bool:

@@ -9,14 +9,16 @@ import numpy as np
 import torch
 from benchmarl.experiment import Experiment
 from tensordict import TensorDict, TensorDictBase
+from tensordict.nn.utils import mappings
 
 from benchmarl_pm.env.game import Game, State
 from benchmarl_pm.errors import RunError
 from benchmarl_pm.training.fast import ppo
+from benchmarl_pm.training.fast.batch import as_batch
 from benchmarl_pm.training.fast.coverage import listens, model_of
 from benchmarl_pm.training.fast.mirror import Mirror
 from benchmarl_pm.training.fast.mlp import Frames, outputs
-from benchmarl_pm.training.fast.rollout import Rollout, Tables, roll_out
+from benchmarl_pm.training.fast.rollout import Actors, Rollout, Tables, roll_out
 
 
 class FastLearner:
@@ -31,7 +33,10 @@ class FastLearner:
         self.actors = [self._mirror(group, "actor", "loss_objective", experiment.model_config) for group in self.groups]
         self.critics = [self._mirror(g, "critic", "loss_critic", experiment.critic_model_config) for g in self.groups]
         self.game: Game = experiment.task.game("train")
-        self.tables = Tables(self.game.observer)
+        nets = [actor.net for actor in self.actors]
+        softplus = mappings(experiment.algorithm.scale_mapping)
+        self.distribution = ppo.Distribution(softplus.bias, softplus.min_val, experiment.algorithm.use_tanh_normal)
+        self.team = Actors(nets, Tables(self.game.observer), self.distribution)
         self.episodes = experiment.config.on_policy_n_envs_per_worker
         self.state = self.game.reset(self.game.first_turns(np.random.default_rng(experiment.seed), self.episodes))
         self.earned = np.zeros(self.state.mean.shape)  # each running episode's reward so far
@@ -46,48 +51,24 @@ class FastLearner:
         rng = np.random.default_rng(self.experiment.iteration_seed())
         steps = self.experiment.config.on_policy_collected_frames_per_batch // self.episodes
         noise = rng.standard_normal((steps, len(self.groups), self.episodes, self.game.n_assets), np.float32)
-        nets = [actor.net for actor in self.actors]
-        self.rollout, self.state = roll_out(self.game, self.tables, nets, self.state, noise, rng)
+        self.rollout, self.state = roll_out(self.game, self.team, self.state, noise, rng)
         totals = np.empty_like(self.rollout.rewards)
         for step, ended in enumerate(self.rollout.ends):
             totals[step] = self.earned + self.rollout.rewards[step]
             self.earned = totals[step] * (not ended)
         full = listens(self.experiment, "on_batch_collected")
-        batch = self._batch(self.rollout, {"episode_reward": totals[..., None]}, full)
+        batch = as_batch(self.rollout, totals, self.groups, self.game.observer if full else None)
         self.shown = batch.clone() if full else None
         return batch
 
     def play(self, game: Game) -> Rollout:
         """One episode of `game` with the policy's deterministic actions."""
         stillness = np.zeros((game.length, game.n_agents, 1, game.n_assets), np.float32)
-        nets, start = [actor.net for actor in self.actors], game.reset(np.zeros(1, int))
-        return roll_out(game, self.tables, nets, start, stillness, np.random.default_rng(0))[0]
+        return roll_out(game, self.team, game.reset(np.zeros(1, int)), stillness, np.random.default_rng(0))[0]
 
     def evaluation(self, game: Game) -> TensorDictBase:
-        return self._batch(self.play(game), {}, listens(self.experiment, "on_evaluation_end"))[0]
-
-    def _batch(self, rollout: Rollout, extras: dict[str, np.ndarray], full: bool) -> TensorDictBase:
-        """A rollout as BenchMARL's loggers expect it; in `full` for callbacks, which may read any of it."""
-        steps, episodes = rollout.closes.shape
-        before: dict[str, np.ndarray] = {}
-        after = {"reward": rollout.rewards[..., None], **extras}
-        if full:
-            seen = (before, rollout.closes, rollout.holdings), (after, rollout.next_closes, rollout.next_holdings)
-            for leaves, closes, holdings in seen:
-                leaves["observation"] = np.array([*map(self.game.observer.observe, closes, holdings)])
-            jacobian = np.log1p(-np.square(rollout.actions, dtype=float)).sum(-1)
-            before |= {"action": rollout.actions, "log_prob": rollout.log_density - jacobian}
-
-        def by_group(leaves: dict[str, np.ndarray]) -> dict[str, TensorDict]:
-            tensors = {key: torch.from_numpy(leaf.swapaxes(0, 1).astype(np.float32)) for key, leaf in leaves.items()}
-            return {
-                group: TensorDict({key: leaf[:, :, k : k + 1] for key, leaf in tensors.items()}, (episodes, steps, 1))
-                for k, group in enumerate(self.groups)
-            }
-
-        done = torch.from_numpy(np.tile(rollout.ends[:, None], (episodes, 1, 1)))
-        flags = {"done": done, "truncated": done, "terminated": torch.zeros_like(done)}
-        return TensorDict(by_group(before) | {"next": by_group(after) | flags}, (episodes, steps))
+        rollout, full = self.play(game), listens(self.experiment, "on_evaluation_end")
+        return as_batch(rollout, rollout.rewards.cumsum(0), self.groups, game.observer if full else None)[0]
 
     def update(self, batch: TensorDictBase) -> dict[str, TensorDictBase]:
         self._refuse_edits(batch)
@@ -128,7 +109,10 @@ class FastLearner:
         orders, noise = self.shuffle(agent, len(advantage))
         draws, density = (_by_frame(array[:, :, agent]) for array in (rollout.draws, rollout.log_density))
         objective = ppo.Objective(
-            float(algorithm.clip_epsilon), float(algorithm.entropy_coef), experiment.learner_config.normalize_advantage
+            float(algorithm.clip_epsilon),
+            float(algorithm.entropy_coef),
+            experiment.learner_config.normalize_advantage,
+            self.distribution,
         )
         size, clip = config.on_policy_minibatch_size, config.clip_grad_val
         observed = states if viewer is not None else self._frames(agent, rollout.holdings, rollout.closes)
@@ -151,10 +135,10 @@ class FastLearner:
         """The order of the frames in each epoch, and in that order the noise of their entropy estimates."""
         rng = np.random.default_rng([*self.experiment.iteration_seed(), agent + 1])
         orders = np.array([rng.permutation(frames) for _ in range(self.experiment.config.on_policy_n_minibatch_iters)])
-        return orders, rng.standard_normal((*orders.shape, self.game.n_assets), np.float32)
+        return orders, rng.standard_normal((*orders.shape, self.game.n_assets * self.distribution.squashed), np.float32)
 
     def _frames(self, agent: int | None, holdings: np.ndarray, closes: np.ndarray) -> Frames:
-        return self.tables.frames(agent, _by_frame(holdings), _by_frame(closes))
+        return self.team.tables.frames(agent, _by_frame(holdings), _by_frame(closes))
 
     def state_dict(self) -> dict[str, Any]:
         return {"state": [torch.tensor(array) for array in self.state], "earned": torch.tensor(self.earned)}

@@ -1,6 +1,7 @@
-"""TorchRL's `ClipPPOLoss` for BenchMARL's tanh-normal policy, with its gradient in closed form.
+"""TorchRL's `ClipPPOLoss` for BenchMARL's policies, with its gradient in closed form.
 
-An action is tanh(u), with u normal. The tanh's Jacobian cancels in PPO's ratio, so densities here are those of u.
+An action is a normal draw u, which is either `squashed` to tanh(u) or left for the game to clip. The tanh's Jacobian
+cancels in PPO's ratio, so densities here are those of u.
 """
 
 import math
@@ -16,10 +17,16 @@ ACTOR_FIGURES = (
 )  # fmt: skip
 CRITIC_FIGURES = ("loss_critic", "explained_variance", "grad_norm_loss_critic")
 
-_SCALE_FLOOR = 0.01  # of "biased_softplus_1.0", which maps 0 to 1
-_SCALE_SHIFT = math.log(math.expm1(1 - _SCALE_FLOOR))
 _U_LIMIT = math.atanh(f32(1 - 1e-6))  # TorchRL keeps actions this far inside (−1, 1)
 _LOG_ROOT_2PI = math.log(2 * math.pi) / 2
+
+
+class Distribution(NamedTuple):
+    """The scale is softplus(raw output + `shift`) + `floor`."""
+
+    shift: float
+    floor: float
+    squashed: bool
 
 
 class Experience(NamedTuple):
@@ -34,6 +41,7 @@ class Objective(NamedTuple):
     clip_epsilon: float
     entropy_coef: float
     normalize_advantage: bool
+    distribution: Distribution
 
 
 class _Head(NamedTuple):
@@ -58,13 +66,13 @@ def _new_head(size: int) -> _Head:
 
 
 @inlined
-def _scale(raw: Any) -> tuple[Any, Any]:
+def _scale(raw: Any, distribution: Distribution) -> tuple[Any, Any]:
     """The standard deviation for a raw output, and its derivative."""
-    x = raw + f32(_SCALE_SHIFT)
+    x = raw + f32(distribution.shift)
     small = exp(-abs(x))
     positive = x > f32(0)
     softplus = (x if positive else f32(0)) + log(f32(1) + small)
-    return softplus + f32(_SCALE_FLOOR), (f32(1) if positive else small) / (f32(1) + small)
+    return softplus + f32(distribution.floor), (f32(1) if positive else small) / (f32(1) + small)
 
 
 @inlined
@@ -73,12 +81,12 @@ def _limited(u: Any) -> Any:
 
 
 @kernel
-def _read_outputs(head: _Head, out: np.ndarray, count: int, assets: int) -> None:
+def _read_outputs(head: _Head, out: np.ndarray, count: int, assets: int, distribution: Distribution) -> None:
     for row in range(count):
         for j in range(assets):
             head.loc[row * assets + j], head.raw[row * assets + j] = out[row, j], out[row, assets + j]
     for i in range(count * assets):
-        head.scale[i], head.stretch[i] = _scale(head.raw[i])
+        head.scale[i], head.stretch[i] = _scale(head.raw[i], distribution)
 
 
 @kernel
@@ -92,7 +100,7 @@ def _score_draws(head: _Head, size: int) -> None:
 
 
 @kernel
-def _estimate_entropy(head: _Head, noise: np.ndarray) -> float:
+def _estimate_entropy(head: _Head, noise: np.ndarray) -> np.float32:
     """As TorchRL does: minus the log density of one reparametrised action. Returns the sum, and fills in the slopes."""
     entropy = f32(0)
     for i in range(len(noise)):
@@ -107,14 +115,26 @@ def _estimate_entropy(head: _Head, noise: np.ndarray) -> float:
 
 
 @kernel
-def sample(actor: Net, frames: Frames, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _exact_entropy(head: _Head, size: int) -> np.float32:
+    """Of the normal distribution itself. Returns the sum, and fills in the slopes."""
+    entropy = f32(0)
+    for i in range(size):
+        entropy += f32(0.5 + _LOG_ROOT_2PI) + log(head.scale[i])
+        head.entropy_by_loc[i], head.entropy_by_raw[i] = 0, head.stretch[i] / head.scale[i]
+    return entropy
+
+
+@kernel
+def sample(
+    actor: Net, frames: Frames, noise: np.ndarray, distribution: Distribution
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Actions, their draws u and the draws' log densities, for standard normal `noise` of shape (frames, assets)."""
     count, assets = noise.shape
     head, flat, actions = _new_head(noise.size), noise.reshape(-1), np.empty(noise.size, f32)
-    _read_outputs(head, outputs(actor, frames, 2 * assets), count, assets)
+    _read_outputs(head, outputs(actor, frames, 2 * assets), count, assets, distribution)
     for i in range(len(flat)):
-        head.draw[i] = _limited(head.loc[i] + head.scale[i] * flat[i])
-        actions[i] = tanh(head.draw[i])
+        u = head.loc[i] + head.scale[i] * flat[i]
+        head.draw[i], actions[i] = (_limited(u), tanh(_limited(u))) if distribution.squashed else (u, u)
     _score_draws(head, len(flat))
     density = np.zeros(count, f32)
     for row in range(count):
@@ -155,7 +175,7 @@ def train_actor(
 ) -> np.ndarray:
     """An epoch for each row of `orders`, in minibatches of `size` frames. Returns `ACTOR_FIGURES` for each.
 
-    `noise`, for the estimate of entropy, has a row for each entry of `orders`.
+    `noise`, for a squashed policy's estimate of entropy, has a row for each entry of `orders`.
     """
     assets = seen.draws.shape[1]
     values, slopes = workspace(actor), workspace(actor)
@@ -172,12 +192,15 @@ def train_actor(
         for start in range(0, n, CHUNK):
             chosen = minibatch[start : start + CHUNK]
             forward(actor, frames, chosen, values)
-            _read_outputs(head, values[-1], len(chosen), assets)
+            _read_outputs(head, values[-1], len(chosen), assets, objective.distribution)
             for row, frame in enumerate(chosen):
                 for j in range(assets):
                     head.draw[row * assets + j] = seen.draws[frame, j]
             _score_draws(head, len(chosen) * assets)
-            entropy += _estimate_entropy(head, noise[epoch][begin + start : begin + start + len(chosen)].reshape(-1))
+            if objective.distribution.squashed:
+                entropy += _estimate_entropy(head, noise[epoch][begin + start :][: len(chosen)].reshape(-1))
+            else:
+                entropy += _exact_entropy(head, len(chosen) * assets)
             slope, bonus = slopes[-1], f32(-objective.entropy_coef / n)
             for row, frame in enumerate(chosen):
                 first, density = row * assets, f32(0)

@@ -7,7 +7,7 @@ import numpy as np
 from benchmarl_pm.env.game import Game, State
 from benchmarl_pm.env.observation import Observer
 from benchmarl_pm.training.fast.mlp import Frames, Net
-from benchmarl_pm.training.fast.ppo import sample
+from benchmarl_pm.training.fast.ppo import Distribution, sample
 
 
 class Tables:
@@ -41,21 +41,32 @@ class Rollout:
     next_closes: np.ndarray  # after each step, before any reset
     next_holdings: np.ndarray
     ends: np.ndarray  # by step alone: episodes are equally long, so they end together
+    squashed: bool
+
+
+@dataclass(frozen=True)
+class Actors:
+    nets: list[Net]
+    tables: Tables
+    distribution: Distribution
 
 
 def roll_out(
-    game: Game, tables: Tables, actors: list[Net], state: State, noise: np.ndarray, rng: np.random.Generator
+    game: Game, actors: Actors, state: State, noise: np.ndarray, rng: np.random.Generator
 ) -> tuple[Rollout, State]:
     """Take a step for each of `noise`, (steps, agents, episodes, assets), and start anew whenever episodes end."""
-    steps = []
+    steps, squashed = [], actors.distribution.squashed
     for step_noise in noise:
         closes, holdings = game.closes[state.turn], state.holdings
-        drawn = [sample(net, tables.frames(k, holdings, closes), step_noise[k]) for k, net in enumerate(actors)]
+        drawn = [
+            sample(net, actors.tables.frames(agent, holdings, closes), step_noise[agent], actors.distribution)
+            for agent, net in enumerate(actors.nets)
+        ]
         actions, draws, density = (np.array(part).swapaxes(0, 1) for part in zip(*drawn, strict=True))
-        state, result = game.step(state, np.ascontiguousarray(actions, float))
+        state, result = game.step(state, np.ascontiguousarray(actions if squashed else actions.clip(-1, 1), float))
         over = state.age[0] == game.length
         following = game.closes[state.turn], state.holdings
         steps.append((closes, holdings, actions, draws, density, result.targets, result.reward, *following, over))
         if over:
             state = game.reset(game.first_turns(rng, len(closes)))
-    return Rollout(*map(np.array, zip(*steps, strict=True))), state
+    return Rollout(*map(np.array, zip(*steps, strict=True)), squashed=squashed), state
