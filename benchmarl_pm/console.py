@@ -19,6 +19,7 @@ _NOISE = (
 
 def show_progress() -> None:
     warnings.filterwarnings("ignore", f"(?s){_NOISE}")
+    logging.getLogger("torchrl").addFilter(lambda record: record.levelno > logging.INFO)
     package = logging.getLogger("benchmarl_pm")
     if package.propagate:
         handler = logging.StreamHandler()

@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+# Before torch is imported: the suite runs a process per core, and spinning thread pools would fight over them.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 
 @pytest.fixture(scope="session")
 def shared():

@@ -28,6 +28,7 @@ _WRITTEN = (
     "*.npz",
     "policy.pt",
     "training",
+    "figures",
     "run.log",
 )
 

@@ -1,0 +1,44 @@
+"""Small runs and experiments for the tests."""
+
+import subprocess
+import sys
+
+from benchmarl_pm.configuration import compose
+from benchmarl_pm.env.task import PortfolioClass
+from benchmarl_pm.spreadsheet import read_csv
+
+MARKET = (
+    "data=synthetic",
+    "task.tickers=[A,B,C,D,E]",
+    "task.train=[2012-01-01,2014-09-30]",
+    "task.validation=[2014-11-01,2014-12-31]",
+    "task.test=[2015-01-01,2015-04-30]",
+)
+SHORT = (
+    "task.lookback=5",
+    "task.episode_length=10",
+    "experiment.max_n_frames=200",
+    "experiment.on_policy_collected_frames_per_batch=100",
+    "experiment.off_policy_collected_frames_per_batch=100",
+    "experiment.off_policy_n_optimizer_steps=3",
+)
+TINY = MARKET + SHORT
+
+
+def experiment(folder, *overrides, callbacks=None):
+    from benchmarl_pm.training.config import Recipe
+    from benchmarl_pm.training.experiment import PortfolioExperiment
+
+    settings = compose([*TINY, *overrides])
+    recipe, task = Recipe.from_settings(settings), PortfolioClass.from_settings(settings)
+    parts = recipe.algorithm, recipe.model, settings["seed"], recipe.experiment, recipe.critic_model
+    return PortfolioExperiment(task, *parts, callbacks, recipe.learner, folder)
+
+
+def command(*words, module="benchmarl_pm.run", **options):
+    return subprocess.run([sys.executable, "-m", module, *map(str, words)], capture_output=True, text=True, **options)
+
+
+def weights(folder, portfolio=None):
+    table = read_csv(folder / "weights.csv").set_index(["portfolio", "date"])
+    return table if portfolio is None else table.loc[portfolio]
