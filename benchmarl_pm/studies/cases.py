@@ -62,6 +62,9 @@ def cases_of(study: Study) -> list[Case]:
 
 
 def _combinations(name: str, grid: Grid, shared: Settings) -> Iterator[Case]:
+    for axis, points in grid.vary.items():
+        if isinstance(points, list) and (twice := [value for value in points if points.count(value) > 1]):
+            raise InputError(f"{axis} lists {setting(twice[0])} twice, which would count one run as two")
     axes = [
         list(points.items()) if isinstance(points, dict) else [(value, {axis: value}) for value in points]
         for axis, points in grid.vary.items()
@@ -81,15 +84,20 @@ def planned(study: Study, overrides: Sequence[str], small: bool, config_dir: Pat
     chosen = {axis: _values(override) for axis, override in named.items() if axis in axes}
     if small and (unknown := study.small.vary.keys() - axes):
         raise InputError(f"small.vary.{min(unknown)} is not an axis: choose one of {', '.join(sorted(axes))}")
-    study = _narrowed(study, study.small.vary | chosen if small else chosen)
+    everything, study = cases_of(study), _narrowed(study, study.small.vary | chosen if small else chosen)
     given = [override for key, override in named.items() if key not in axes]
+    if swept := [_key(override) for override in given if len(_values(override)) > 1]:
+        raise InputError(f"{swept[0]} is not an axis of this study, so it takes one value")
     _require_honest_labels(study, given)
 
     settings_of = functools.cache(lambda *words: compose(words, config_dir))
     extra = [*spelt(study.small.set if small else {}), *given]
     cases = [replace(case, extra=_applicable(case, extra, settings_of)) for case in cases_of(study)]
-    if unused := [override for override in given if not any(override in case.extra for case in cases)]:
-        raise InputError(f"no run of this study has the setting {_key(unused[0])}: check its spelling against --help")
+    for override in extra:
+        # The small setting is written for the whole study, whichever of its runs are chosen.
+        among = cases if override in given else everything
+        if not any(override in _applicable(case, extra, settings_of) for case in among):
+            raise InputError(f"no run of this study has the setting {_key(override)}: check its spelling")
     # Runs that differ only in the values of settings stand or fall together.
     for case in {(*case.settings, *_choices(case.overrides())): case for case in cases}.values():
         try:

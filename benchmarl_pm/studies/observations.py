@@ -131,7 +131,9 @@ def wanted(exhibit: Exhibit) -> dict[str, set[str]]:
 
 def label_text(label: Any) -> str:
     """0 and 0.0 are one label."""
-    return setting(int(label) if isinstance(label, float) and label.is_integer() else label)
+    if isinstance(label, list | dict | bool | None):
+        return setting(label)
+    return str(int(label) if isinstance(label, float) and label.is_integer() else label)
 
 
 def selects(exhibit: Exhibit, case: Case) -> bool:

@@ -3,6 +3,7 @@ question: >-
   A check of the environment and the learner, not a strategy. Shown the next bar's returns, an agent should put
   everything in the best asset. Choi (2024) finds that it does, once its actions range over ±300 and not ±1.
 
+# The learning settings were chosen on 2006 to 2014.
 set:
   task: sector_pm
   algorithm: ppo
@@ -12,6 +13,7 @@ set:
   task.market_signals: false
   task.return_scale: 100
   task.cash: false
+  experiment.gamma: 0 # a day's choice bears on no later reward
   experiment.max_n_frames: 1512000
 
 groups:

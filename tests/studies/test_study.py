@@ -1,0 +1,100 @@
+"""Studies from start to finish, on synthetic prices."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarl_pm.cli import main
+from benchmarl_pm.configuration import CONF
+from benchmarl_pm.results import wording
+from benchmarl_pm.results.run import Run
+from benchmarl_pm.studies.definition import read_study
+from benchmarl_pm.studies.study import run_study
+
+# The exhibits whose groups the small setting leaves out.
+NOT_WHEN_SMALL = {
+    "single_agent": {"over_optimiser", "weights"},
+    "diversity": {"distance_over_time"},
+    "operating_points": {"structure", "policy_gain"},
+    "sensitivity": {
+        "window",
+        "window_gain",
+        "concentration_gain",
+        "costs",
+        "sharpe_by_cost",
+        "stress",
+        "stress_effect",
+    },
+}
+
+MINE = """
+title: <b>Mine</b>
+question: Does it pay?
+set:
+  data: synthetic
+  task: stocks
+  task.tickers: [A, B, C]
+  task.benchmark: INDEX
+  task.test: [2024-01-01, 2024-03-31]
+groups:
+  classical:
+    set: {algorithm: risk_parity}
+    vary: {task.rebalance: [daily, monthly]}
+  learned:
+    set: {task.lookback: 2, experiment.on_policy_collected_frames_per_batch: 80}
+    vary: {task.rebalance: daily, seed: [0, 1]}
+labels: {task.rebalance: Schedule}
+sections:
+  Results:
+    - A paragraph.
+    - kind: table
+      name: edges
+      caption: Edges.
+      values: [sharpe, over_equal_weight, over_benchmark, turnover]
+      rows: [group, task.rebalance]
+"""
+
+
+@pytest.mark.parametrize("path", sorted((CONF / "study").glob("*.yaml")), ids=lambda path: path.stem)
+def test_a_shipped_study_runs_small_and_draws_its_exhibits(path, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    main(["study", path.stem, "--small"])
+    out = tmp_path / "runs" / f"{path.stem}_small"
+    page = (out / "report.html").read_text(encoding="utf-8")
+    assert wording.SYNTHETIC in page
+    drawn = {file.stem.removesuffix("_1") for file in out.glob("*.*")}
+    missing = {exhibit.name for exhibit in read_study(path).exhibits} - drawn
+    assert missing == NOT_WHEN_SMALL.get(path.stem, set())
+    assert page.count("Left out, since") == len(missing)
+    for table in out.glob("*.csv"):
+        assert pd.read_csv(table).get("estimate", pd.Series([0])).notna().any(), table.name
+
+
+def test_a_users_own_study_runs_resumes_and_reports_its_runs(tmp_path):
+    (tmp_path / "study").mkdir()
+    (tmp_path / "study/mine.yaml").write_text(MINE)
+    budget = ["experiment.max_n_frames=80"]
+    out = run_study("mine", [*budget, "seed=0"], tmp_path / "out", config_dir=tmp_path)
+    before = {file: file.stat().st_mtime_ns for file in out.glob("runs/*/metrics.json")}
+    run_study("mine", budget, out, config_dir=tmp_path)
+    assert len(before) == 3
+    assert before == {file: file.stat().st_mtime_ns for file in before}
+
+    listed = pd.read_csv(out / "runs.csv")
+    learned = [Run.open(out / "runs" / name) for name in listed.query("group == 'learned'")["folder"]]
+    assert [run.settings["seed"] for run in learned] == [0, 1]
+    cells = pd.read_csv(out / "edges.csv").set_index(["group", "task.rebalance", "measure"])["estimate"]
+    edges = [run.metrics["statistics"]["combined"]["over_benchmark"]["estimate"] for run in learned]
+    assert cells["learned", "daily", "over_benchmark"] == pytest.approx(np.mean(edges))
+    assert cells["classical", "daily", "turnover"] > cells["classical", "monthly", "turnover"]
+    page = (out / "report.html").read_text(encoding="utf-8")
+    assert all(text in page for text in ("&lt;b&gt;Mine", "A paragraph.", ">Schedule<", budget[0]))
+
+
+def test_foresight_is_measured_against_the_best_asset_of_each_day(tmp_path):
+    out = run_study("foresight", ["task.action_scale=300"], tmp_path, small=True)
+    run = Run.open(next(out.glob("runs/*/metrics.json")).parent)
+    closes = pd.read_parquet(run.folder / "prices.parquet").pivot(index="date", columns="ticker", values="close")
+    best = np.log(closes[run.terms["tickers"]]).diff().max(axis=1)[run.returns().index].sum()
+    share = pd.read_csv(out / "results.csv").set_index("measure").at["share_of_best", "estimate"]
+    assert share == pytest.approx(np.log1p(run.metrics["test"]["combined"]["total_return"]) / best)
