@@ -22,6 +22,9 @@ from benchmarl_pm.errors import InputError
 
 Settings = dict[str, Any]
 
+_QUOTING = (
+    """a value with ^ or other unusual characters needs quotes that reach Hydra, as in "task.vix='^VIX'" """.strip()
+)
 _PACKAGE = Path(__file__).parent
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # a wheel, or a checkout
 
@@ -109,4 +112,6 @@ def explain(error: Exception) -> str:
     message = str(error).split("Config search path:")[0].split("    full_key:")[0].strip()
     if "To append to your config use" in message:
         return f"{message.splitlines()[0].rstrip('.')}: there is no such setting. Check its spelling against --help"
+    if "LexerNoViableAlt" in message:
+        return f"{message.splitlines()[0].removeprefix('LexerNoViableAltException: ')}: {_QUOTING}"
     return message or str(error.__cause__)

@@ -1,6 +1,7 @@
 """CSV files in which text stays text, even when a spreadsheet opens them."""
 
 import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pandas as pd
@@ -19,14 +20,23 @@ _LABELS = ("ticker", "portfolio")
 
 def write_csv(frame: pd.DataFrame, path: str | Path) -> None:
     """Write `frame` atomically, without its index. Numbers keep every digit; a missing value is an empty cell."""
-    storage.write(Path(path), csv_text(frame))
+    with storage.atomic(Path(path)) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(_pieces(frame))
 
 
 def csv_text(frame: pd.DataFrame) -> str:
-    header = ",".join(_text(pa.array(map(str, frame.columns), pa.string())).to_pylist())
-    cells = [_cells(column).fill_null("") for _, column in frame.items()]
-    lines = pc.binary_join_element_wise(*cells, ",").to_pylist() if cells else []
-    return "\n".join([header, *lines, ""])
+    return "".join(_pieces(frame))
+
+
+def _pieces(frame: pd.DataFrame) -> Iterator[str]:
+    """About a million cells each, so that a large table is never in memory as text."""
+    yield ",".join(_text(pa.array(map(str, frame.columns), pa.string())).to_pylist()) + "\n"
+    formats = [_format(column) for _, column in frame.items()]
+    rows = max(1, 2**20 // max(len(formats), 1))
+    for start in range(0, len(frame) if formats else 0, rows):
+        block = frame.iloc[start : start + rows].items()
+        cells = [as_text(column).fill_null("") for as_text, (_, column) in zip(formats, block, strict=True)]
+        yield "\n".join([*pc.binary_join_element_wise(*cells, ",").to_pylist(), ""])
 
 
 def read_csv(path: str | Path) -> pd.DataFrame:
@@ -45,16 +55,17 @@ def unescape(cell: str) -> str:
     return cell.removeprefix("'")
 
 
-def _cells(column: pd.Series) -> pa.Array:
+def _format(column: pd.Series) -> Callable[[pd.Series], pa.Array]:
+    """How to write any part of `column`. The whole of it decides."""
     if pd.api.types.is_datetime64_dtype(column):
-        daily = pd.DatetimeIndex(column.dropna()).is_normalized
-        return pa.array(column).cast(pa.date32() if daily else pa.timestamp("s"), safe=False).cast(pa.string())
-    if pd.api.types.is_numeric_dtype(column):
-        cells = pa.array(column).cast(pa.string())
-        # Arrow writes 1.0 as 1, and a column of such would come back as integers.
-        whole = pd.api.types.is_float_dtype(column) and (column % 1 == 0).all()
-        return pc.replace_substring_regex(cells, r"^(-?\d+)$", r"\1.0") if whole else cells
-    return _text(pa.array(column.astype("string")).cast(pa.string()))
+        unit = pa.date32() if pd.DatetimeIndex(column.dropna()).is_normalized else pa.timestamp("s")
+        return lambda part: pa.array(part).cast(unit, safe=False).cast(pa.string())
+    if not pd.api.types.is_numeric_dtype(column):
+        return lambda part: _text(pa.array(part.astype("string")).cast(pa.string()))
+    # Arrow writes 1.0 as 1, and a column of such would come back as integers.
+    if pd.api.types.is_float_dtype(column) and (column == column.round()).all():
+        return lambda part: pc.replace_substring_regex(pa.array(part).cast(pa.string()), r"^(-?\d+)$", r"\1.0")
+    return lambda part: pa.array(part).cast(pa.string())
 
 
 def _text(cells: pa.Array) -> pa.Array:

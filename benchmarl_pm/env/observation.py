@@ -6,7 +6,7 @@ import pandas as pd
 from benchmarl_pm.env.config import Task
 from benchmarl_pm.env.inputs import Inputs
 from benchmarl_pm.market import Market
-from benchmarl_pm.market.features import feature_panel
+from benchmarl_pm.market.features import feature_panel, standardise
 from benchmarl_pm.portfolio.arrays import Array, float32, namespace
 
 LONG_VOLATILITY = 60  # bars
@@ -91,8 +91,5 @@ def _over_time(values: np.ndarray) -> np.ndarray:
 
 
 def _across_assets(values: np.ndarray, priced: np.ndarray) -> np.ndarray:
-    """Standardised among the assets priced on the same bar, within ±4; 0 where there is no value."""
-    known = np.isfinite(values) & priced[..., None]
-    count = np.maximum(known.sum(1, keepdims=True), 1)
-    centred = np.where(known, values - np.where(known, values, 0).sum(1, keepdims=True) / count, 0)
-    return (centred / np.sqrt((centred**2).sum(1, keepdims=True) / count + 1e-20)).clip(-4, 4)
+    """Standardised among the assets priced on the same bar."""
+    return standardise(np.where(np.isfinite(values) & priced[..., None], values, np.nan))

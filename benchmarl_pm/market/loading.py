@@ -22,7 +22,7 @@ from benchmarl_pm.market.synthetic import synthetic_bars
 from benchmarl_pm.market.universe import Universe
 from benchmarl_pm.market.yahoo import yahoo_bars
 
-SYNTHETIC = "These prices are synthetic: no result on them says anything about a real market."
+SYNTHETIC = "Synthetic prices: these results say nothing about any real market."
 
 
 def load_market(source: Source, universe: Universe, *, latest: bool = False, refresh: bool = False) -> Market:

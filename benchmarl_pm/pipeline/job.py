@@ -60,8 +60,8 @@ def resume(folder: Path) -> Metrics:
 def _training(plan: Plan) -> Preparation:
     from benchmarl_pm.pipeline.learned import Team, train  # imports torch
 
-    plan.arena.bars("train"), plan.arena.bars("test")  # too little history shows now, not after the training
     team = Team(plan, plan.arena.bars("validation"))
+    team.check()
     loggers = list(dict.fromkeys(team.recipe.experiment.loggers + ["wandb"] * is_tracked(plan)))
 
     def prepare(folder: Path) -> tuple[Contender, Trades]:

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,14 @@ from benchmarl_pm.env.arena import Arena
 from benchmarl_pm.env.task import PortfolioClass
 from benchmarl_pm.pipeline.contender import Trades
 from benchmarl_pm.pipeline.plan import Plan, protocol_of
-from benchmarl_pm.pipeline.scoring import EQUAL_WEIGHT, objective_of, record_of
+from benchmarl_pm.pipeline.scoring import objective_of, record_of
 from benchmarl_pm.portfolio import Ledger, Record, backtest, equal_weight
+from benchmarl_pm.portfolio.record import EQUAL_WEIGHT
 from benchmarl_pm.portfolio.team import COMBINED, agent_names, measured_diversity, trade_team
 from benchmarl_pm.schema import lookup
 from benchmarl_pm.training.config import Recipe
 from benchmarl_pm.training.experiment import PortfolioExperiment, Weights
+from benchmarl_pm.training.planning import route
 from benchmarl_pm.training.player import Player
 from benchmarl_pm.training.policy import Policy
 from benchmarl_pm.training.protocol import Window
@@ -30,14 +33,29 @@ WINDOW_METRICS = ("total_return", "sharpe", "volatility", "max_drawdown", "weigh
 
 
 class Team:
-    """A plan's agents. Building it checks the whole configuration, without training or writing anything."""
+    """A plan's agents."""
 
     def __init__(self, plan: Plan, bars: range) -> None:
         """`bars` is any period that the data allows playing."""
         if plan.options.threads:
             torch.set_num_threads(plan.options.threads)
         self.plan, self.arena, self.recipe = plan, plan.arena, Recipe.from_settings(plan.settings)
-        self.player = Player(self.recipe, PortfolioClass.from_settings(plan.settings, plan.arena), bars)
+        self.task = PortfolioClass.from_settings(plan.settings, plan.arena)
+        self.bars = bars
+
+    @cached_property
+    def player(self) -> Player:
+        return Player(self.recipe, self.task, self.bars)
+
+    def callbacks(self) -> list[Any]:
+        """New ones for each training."""
+        return [lookup(name, {}, "learner.callbacks")() for name in self.recipe.learner.callbacks]
+
+    def check(self) -> None:
+        """Refuse what can be known to fail, before anything is trained or written."""
+        self.arena.bars("test")
+        route(self.recipe, self.task, self.callbacks())
+        _ = self.player  # builds the networks
 
     def trade(self, policy: Policy, bars: range) -> Trades:
         """Each stage of the policy trades its own part of `bars` as a period of its own."""
@@ -108,11 +126,18 @@ def _trial(team: Team, window: Window, seed: int, start: Weights | None, folder:
     # The experiment is handed no row past its validation period.
     seen = team.arena.inputs.market.bars(window.validation, "the validation period").stop
     arena = Arena.from_settings(settings, team.arena.inputs.take(slice(seen)))
-    callbacks: list[Any] = [lookup(name, {}, "learner.callbacks")() for name in recipe.learner.callbacks]
     task, config = PortfolioClass.from_settings(settings, arena), replace(recipe.experiment, loggers=loggers)
     with storage.writing(folder):
         experiment = PortfolioExperiment(
-            task, recipe.algorithm, recipe.model, seed, config, recipe.critic_model, callbacks, recipe.learner, folder
+            task,
+            recipe.algorithm,
+            recipe.model,
+            seed,
+            config,
+            recipe.critic_model,
+            team.callbacks(),
+            recipe.learner,
+            folder,
         )
         if start and not experiment.n_iters_performed:
             experiment.load_weights(start)
@@ -123,7 +148,7 @@ def _trial(team: Team, window: Window, seed: int, start: Weights | None, folder:
     facts = {"frames": experiment.total_frames, "seconds": seconds, "loop": experiment.loop}
     if experiment.best:
         facts["kept_frames"] = experiment.best["frames"]
-    return Trial(seed, weights, objective, pd.DataFrame(experiment.curve), facts, experiment.loop_reason)
+    return Trial(seed, weights, objective, pd.DataFrame(experiment.curve), facts, experiment.route.detour)
 
 
 def _row(team: Team, number: int, window: Window, trial: Trial, chosen: bool) -> dict[str, Any]:

@@ -60,10 +60,12 @@ class Plan:
         if options.objective == "information_ratio" and settings["task"]["benchmark"] is None:
             raise InputError("objective=information_ratio needs a task.benchmark")
         arena = Arena.from_settings(settings, inputs)
-        if arena.task.specialists is not None:  # by ticker, so that the folder needs no file of groups
-            settings["task"] |= {"specialists": mandates(arena.task, arena.inputs.market.tickers), "asset_groups": None}
-            arena = Arena.from_settings(settings, arena.inputs)
-        return cls(settings, options, arena)
+        # Spelt out by ticker, so that the run means the same when its files gain a series or go missing.
+        tickers = arena.inputs.market.tickers
+        settings["task"]["tickers"] = list(tickers)
+        if arena.task.specialists is not None:
+            settings["task"] |= {"specialists": mandates(arena.task, tickers), "asset_groups": None}
+        return cls(settings, options, Arena.from_settings(settings, arena.inputs))
 
     @property
     def learns(self) -> bool:

@@ -11,6 +11,7 @@ from benchmarl_pm.env.config import Task
 from benchmarl_pm.env.inputs import Inputs
 from benchmarl_pm.errors import InputError
 from benchmarl_pm.market import Source
+from benchmarl_pm.market.sessions import DAY
 from benchmarl_pm.pipeline import classical
 from benchmarl_pm.pipeline.advice import advice_for
 from benchmarl_pm.pipeline.job import exchange_of
@@ -18,8 +19,6 @@ from benchmarl_pm.pipeline.plan import Plan
 from benchmarl_pm.pipeline.revision import finished_settings, revised, same_series
 from benchmarl_pm.pipeline.scoring import headline_of, record_of
 from benchmarl_pm.schema import parse
-
-DAY = pd.Timedelta(days=1)
 
 
 @dataclass(frozen=True, eq=False)

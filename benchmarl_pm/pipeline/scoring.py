@@ -6,9 +6,8 @@ from benchmarl_pm.env.arena import Arena
 from benchmarl_pm.env.rewards import mean_differential_sharpe
 from benchmarl_pm.pipeline.contender import Trades
 from benchmarl_pm.portfolio import Exchange, Record, backtest, equal_weight
+from benchmarl_pm.portfolio.record import EQUAL_WEIGHT
 from benchmarl_pm.portfolio.team import COMBINED, agent_names
-
-EQUAL_WEIGHT = "equal_weight"
 
 
 def record_of(trades: Trades, exchange: Exchange, bars: range) -> Record:

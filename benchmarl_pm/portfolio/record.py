@@ -11,7 +11,7 @@ from benchmarl_pm.portfolio import metrics
 from benchmarl_pm.portfolio.backtest import Ledger
 
 COST_LEVELS = (0, 5, 10, 15)  # basis points
-BENCHMARK = "benchmark"
+BENCHMARK, EQUAL_WEIGHT = "benchmark", "equal_weight"
 
 
 @dataclass(frozen=True, eq=False)

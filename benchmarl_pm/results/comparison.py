@@ -8,13 +8,14 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from benchmarl_pm.errors import InputError
+from benchmarl_pm.portfolio.record import EQUAL_WEIGHT
 from benchmarl_pm.results import comparison_figures, comparison_tables, wording
 from benchmarl_pm.results.figures import render
 from benchmarl_pm.results.page import Page, Picture, Section, Table
 from benchmarl_pm.results.pooling import cohorts, conditions, without_copies
 from benchmarl_pm.results.publishing import publish
 from benchmarl_pm.results.ranking import Ranking
-from benchmarl_pm.results.run import EQUAL_WEIGHT, Run, find_runs
+from benchmarl_pm.results.run import Run, find_runs
 from benchmarl_pm.results.terminal import print_comparison
 from benchmarl_pm.results.wording import counted, number
 

@@ -3,10 +3,10 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from benchmarl_pm.portfolio.record import EQUAL_WEIGHT
 from benchmarl_pm.results import figures
 from benchmarl_pm.results.pooling import Group
 from benchmarl_pm.results.ranking import Ranking
-from benchmarl_pm.results.run import EQUAL_WEIGHT
 
 MOST_ROWS = 40
 MOST_LINES = len(figures.PALETTE)

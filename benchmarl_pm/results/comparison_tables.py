@@ -5,13 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-from benchmarl_pm.portfolio.record import BENCHMARK, COST_LEVELS
+from benchmarl_pm.portfolio.record import BENCHMARK, COST_LEVELS, EQUAL_WEIGHT
 from benchmarl_pm.results import wording
 from benchmarl_pm.results.folder import flatten
 from benchmarl_pm.results.page import Table
 from benchmarl_pm.results.pooling import Group, Pooled, pool
 from benchmarl_pm.results.ranking import Ranking
-from benchmarl_pm.results.run import EQUAL_WEIGHT, Run
+from benchmarl_pm.results.run import Run
 from benchmarl_pm.results.tables import metric_cells
 from benchmarl_pm.results.wording import number
 

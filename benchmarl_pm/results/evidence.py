@@ -7,9 +7,9 @@ import numpy as np
 
 from benchmarl_pm.portfolio import Record
 from benchmarl_pm.portfolio.concentration import effective_bets, principal_risks, weight_entropy
-from benchmarl_pm.portfolio.record import BENCHMARK
+from benchmarl_pm.portfolio.record import BENCHMARK, EQUAL_WEIGHT
 from benchmarl_pm.portfolio.statistics import break_even_bps, edge_interval, sharpe_interval
-from benchmarl_pm.results.run import EQUAL_WEIGHT, NOMINAL_BPS
+from benchmarl_pm.results.run import NOMINAL_BPS
 
 
 def evidence(record: Record) -> dict[str, dict[str, Any]]:

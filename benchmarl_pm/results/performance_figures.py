@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from benchmarl_pm.portfolio import metrics
-from benchmarl_pm.portfolio.record import BENCHMARK
+from benchmarl_pm.portfolio.record import BENCHMARK, EQUAL_WEIGHT
 from benchmarl_pm.results import figures
-from benchmarl_pm.results.run import EQUAL_WEIGHT, Run
+from benchmarl_pm.results.run import Run
 
 MOST_ASSETS = 20  # rows of a weights panel
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from benchmarl_pm.portfolio.record import BENCHMARK
+from benchmarl_pm.portfolio.record import BENCHMARK, EQUAL_WEIGHT
 from benchmarl_pm.portfolio.selection import deflated_sharpe, overfitting_probability
 from benchmarl_pm.results.pooling import Group, groups, pool
-from benchmarl_pm.results.run import EQUAL_WEIGHT, NOMINAL_BPS, Run
+from benchmarl_pm.results.run import NOMINAL_BPS, Run
 
 
 @dataclass(frozen=True, eq=False)

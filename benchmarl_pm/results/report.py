@@ -5,10 +5,11 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from benchmarl_pm.portfolio.record import EQUAL_WEIGHT
 from benchmarl_pm.results import hierarchy_figures, learner_figures, performance_figures, tables, wording
 from benchmarl_pm.results.figures import render
 from benchmarl_pm.results.page import Page, Picture, Section, Table
-from benchmarl_pm.results.run import EQUAL_WEIGHT, FIGURES, Run
+from benchmarl_pm.results.run import FIGURES, Run
 
 Parts = Iterator[str | Table | Picture]
 

@@ -14,6 +14,7 @@ import yaml
 
 from benchmarl_pm import storage
 from benchmarl_pm.errors import InputError
+from benchmarl_pm.portfolio.record import EQUAL_WEIGHT
 from benchmarl_pm.portfolio.team import COMBINED
 from benchmarl_pm.results.folder import CLAIM, CONFIG, flatten
 from benchmarl_pm.spreadsheet import read_csv
@@ -21,7 +22,6 @@ from benchmarl_pm.spreadsheet import read_csv
 FORMAT = 1
 METRICS, REPORT, FIGURES = "metrics.json", "report.html", "figures"
 RETURNS = {"validation": "validation_returns", "test": "returns"}  # each period's table
-EQUAL_WEIGHT = "equal_weight"
 NOMINAL_BPS = 5  # the fee at which a task that charges none is judged as well
 
 

@@ -6,10 +6,10 @@ from typing import Any
 import pandas as pd
 
 from benchmarl_pm.portfolio import metrics
-from benchmarl_pm.portfolio.record import BENCHMARK
+from benchmarl_pm.portfolio.record import BENCHMARK, EQUAL_WEIGHT
 from benchmarl_pm.results import wording
 from benchmarl_pm.results.page import Table
-from benchmarl_pm.results.run import EQUAL_WEIGHT, Run
+from benchmarl_pm.results.run import Run
 from benchmarl_pm.results.wording import number
 
 METRICS = {

@@ -5,11 +5,13 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from benchmarl_pm.market import loading
+from benchmarl_pm.portfolio.record import EQUAL_WEIGHT
 from benchmarl_pm.portfolio.statistics import HIGHEST_BPS
 from benchmarl_pm.portfolio.team import COMBINED
-from benchmarl_pm.results.run import EQUAL_WEIGHT, NOMINAL_BPS
+from benchmarl_pm.results.run import NOMINAL_BPS
 
-SYNTHETIC = "Synthetic prices: these results say nothing about any real market."
+SYNTHETIC = loading.SYNTHETIC
 UNDEFINED = "n/a"
 
 

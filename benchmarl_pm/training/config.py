@@ -2,6 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any, Literal
 
 from benchmarl.algorithms import AlgorithmConfig, algorithm_config_registry
@@ -11,13 +12,14 @@ from benchmarl.models import EnsembleModelConfig, ModelConfig, model_config_regi
 from benchmarl_pm.configuration import Settings, compose
 from benchmarl_pm.errors import InputError
 from benchmarl_pm.portfolio.team import agent_names
-from benchmarl_pm.schema import NonNegative, lookup, parse
+from benchmarl_pm.schema import Count, NonNegative, lookup, parse
 from benchmarl_pm.training.asset_wise import AssetWiseConfig
 from benchmarl_pm.training.direct import DirectConfig
 
 algorithm_config_registry["direct"] = DirectConfig
 model_config_registry["asset_wise"] = AssetWiseConfig
 
+_LOGGERS = ("csv", "tensorboard", "wandb", "mlflow")
 _POSITIVE = ("frames", "iters", "size", "batch", "worker", "steps", "episodes", "evaluation_interval", "lr")
 
 
@@ -77,6 +79,9 @@ def _experiment(settings: Settings, on_policy: bool) -> ExperimentConfig:
     for key, instead in ("save_folder", "hydra.run.dir"), ("restore_file", "benchmarl-pm resume RUN"):
         if getattr(config, key) is not None:
             raise InputError(f"experiment.{key} would reach outside the run's folder: use {instead}")
+    for name in config.loggers:
+        if name not in _LOGGERS or (name != "csv" and not find_spec(name)):
+            raise InputError(f"experiment.loggers: {name} must be one of {', '.join(_LOGGERS)}, and installed")
     batch, envs = config.collected_frames_per_batch(on_policy), config.n_envs_per_worker(on_policy)
     if batch % envs:
         raise InputError(f"experiment: a batch of {batch} frames is not a multiple of the {envs} envs that collect it")
@@ -97,6 +102,9 @@ def _model(settings: Settings | str, key: str) -> ModelConfig:
     if isinstance(settings, str):  # `critic_model=layers/gru` is a value to Hydra, which knows `model@critic_model`
         settings = compose([f"model={settings}"])["model"]
     schema = lookup(settings["name"], model_config_registry, f"{key}.name")
+    for name, value in settings.items():
+        if name.endswith(("num_cells", "hidden_size", "n_layers")):
+            parse(list[Count] if name.endswith("num_cells") else Count, value, f"{key}.{name}")
     optional = {field.name for field in dataclasses.fields(schema) if field.default is None}
     values = {
         name: lookup(value, {}, f"{key}.{name}") if name.endswith("class") and value else value

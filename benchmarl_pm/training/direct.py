@@ -86,10 +86,6 @@ class DirectLearner:
         self.experiment = experiment
         self.env = experiment.env_func()
         self.game = game = self.env.game
-        if game.task.env is not None:
-            raise InputError("algorithm=direct differentiates through our own game, so it cannot use task.env")
-        if game.length < 2:
-            raise InputError("algorithm=direct needs episodes of two decisions or more: raise task.episode_length")
         bars_per_year = experiment.task.arena.inputs.market.bars_per_year
         self.annualise = (bars_per_year * game.turns / len(game.bars)) ** 0.5
 

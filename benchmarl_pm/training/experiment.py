@@ -2,13 +2,11 @@
 
 import copy
 import dataclasses
-import math
-import sys
 import time
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import torch
 from benchmarl.algorithms import AlgorithmConfig
@@ -17,29 +15,19 @@ from benchmarl.models import ModelConfig
 from benchmarl.utils import seed_everything
 from tensordict import TensorDictBase
 from torchrl.envs import InitTracker, TransformedEnv
-from tqdm import tqdm
 
 from benchmarl_pm import storage
 from benchmarl_pm.env.task import PortfolioClass
-from benchmarl_pm.errors import RunError
 from benchmarl_pm.training import checkpoint
-from benchmarl_pm.training.config import LearnerConfig
+from benchmarl_pm.training.config import LearnerConfig, Recipe
+from benchmarl_pm.training.curve import add_losses, mean_reward, require_finite
 from benchmarl_pm.training.direct import DirectLearner
 from benchmarl_pm.training.fast.learner import FastLearner
-from benchmarl_pm.training.memory import require_memory
-from benchmarl_pm.training.planning import choose_loop, fit_task
+from benchmarl_pm.training.loop import Learner, train
+from benchmarl_pm.training.planning import route
 from benchmarl_pm.training.shared_wandb import join_open_run
 
 Weights = dict[str, dict[str, Any]]  # the state of each group's networks
-
-
-class Learner(Protocol):
-    """Takes the place of BenchMARL's collector and minibatch loop."""
-
-    def collect(self) -> TensorDictBase: ...
-    def update(self, batch: TensorDictBase) -> dict[str, TensorDictBase]: ...
-    def state_dict(self) -> dict[str, Any]: ...
-    def load_state_dict(self, state: dict[str, Any]) -> None: ...
 
 
 class PortfolioExperiment(Experiment):
@@ -48,6 +36,7 @@ class PortfolioExperiment(Experiment):
     With `folder`, logs and checkpoints go there, and a training found there is resumed.
     """
 
+    task: PortfolioClass
     config: ExperimentConfig
     env_func: Callable[[], TransformedEnv]
 
@@ -74,9 +63,11 @@ class PortfolioExperiment(Experiment):
     # --- Set-up
 
     def _setup(self) -> None:
-        self.task = fit_task(self)
-        self.loop, self.loop_reason = choose_loop(self)
-        require_memory(self, self.loop)
+        recipe = Recipe(
+            self.algorithm_config, self.model_config, self.critic_model_config, self.config, self.learner_config
+        )
+        self.route = route(recipe, self.task, self.callbacks)
+        self.task, self.loop = self.route.task, self.route.loop
         super()._setup()
 
     def _setup_name(self) -> None:
@@ -143,86 +134,30 @@ class PortfolioExperiment(Experiment):
         return self.n_iters_performed >= self.config.get_max_n_iters(self.on_policy)
 
     def _collection_loop(self) -> None:
-        if self.learner is None:
-            super()._setup_collector()
-            if self.n_iters_performed and not self.config.collect_with_grad:
-                self.collector.set_seed(self.seed + self.total_frames)  # not the first batches' episodes again
-            return super()._collection_loop()
-        first, last = self.n_iters_performed, self.config.get_max_n_iters(self.on_policy)
-        pause = 0.1 if sys.stderr.isatty() else 10  # seconds between redraws: a log file needs few
-        with tqdm(range(first, last), "training", last, initial=first, unit="batch", mininterval=pause) as progress:
-            for _ in progress:
-                self._iterate(self.learner)
-                progress.set_postfix(reward=f"{self.curve[-1]['train_reward']:.4f}", refresh=False)
-        if self.config.checkpoint_at_end and not self._due(self.config.checkpoint_interval, 0):
-            self._save_experiment()
-        return None
-
-    def _iterate(self, learner: Learner) -> None:
-        """One pass of BenchMARL's loop, with the same logs and callbacks in the same order."""
-        step, started = self.n_iters_performed, time.perf_counter()
-        batch = learner.collect()
-        collected = time.perf_counter()
-        self.total_frames += batch.numel()
-        self.mean_return = self.logger.log_collection(batch, self.task, self.total_frames, step)
-        self._on_batch_collected(batch)
-        for group, figures in learner.update(batch).items():
-            self._require_finite(figures, group)
-            self.logger.log_training(group, figures, step)
-            self._on_train_end(figures, group)
-        trained = time.perf_counter()
-        if self.config.evaluation and (step == 0 or self._due(self.config.evaluation_interval, 1)):
-            self._evaluation_loop()
-        elapsed = time.perf_counter() - started
-        self.total_time += elapsed
-        timers = {
-            "collection": collected - started,
-            "training": trained - collected,
-            "iteration": elapsed,
-            "total": self.total_time,
-        }
-        counters = {"current_frames": batch.numel(), "total_frames": self.total_frames, "iter": step}
-        self.logger.log({f"timers/{name}_time": value for name, value in timers.items()}, step)
-        self.logger.log({f"counters/{name}": value for name, value in counters.items()}, step)
-        self.n_iters_performed += 1
-        self.logger.commit()
-        if self._due(self.config.checkpoint_interval, 0):
-            self._save_experiment()
-
-    def _due(self, interval: int, ahead: int) -> bool:
-        frames = (self.n_iters_performed + ahead) * self.config.collected_frames_per_batch(self.on_policy)
-        return interval > 0 and frames % interval == 0
+        if self.learner:
+            return train(self, self.learner)
+        super()._setup_collector()
+        if self.n_iters_performed and not self.config.collect_with_grad:
+            self.collector.set_seed(self.seed + self.total_frames)  # not the first batches' episodes again
+        return super()._collection_loop()
 
     def _on_batch_collected(self, batch: TensorDictBase) -> None:
         if (final := self.learner_config.lr_final) is not None:
             done = (self.n_iters_performed + 1) / self.config.get_max_n_iters(self.on_policy)
             for optimizer in self._each_optimizer():
                 optimizer.param_groups[0]["lr"] = self.config.lr + (final - self.config.lr) * done
-        self.curve.append({"frames": self.total_frames, "train_reward": self._mean_reward(batch)})
+        self.curve.append({"frames": self.total_frames, "train_reward": mean_reward(batch, self.group_map)})
         super()._on_batch_collected(batch)
 
     def _optimizer_loop(self, group: str) -> TensorDictBase:
         figures = super()._optimizer_loop(group)
-        self._require_finite(figures, group)
+        require_finite(figures, group, self.total_frames)  # at once: the next minibatch would fail less clearly
         return figures
 
-    def _require_finite(self, figures: TensorDictBase, group: str) -> None:
-        for name, values in figures.items():
-            if name.startswith(("loss", "grad_norm")) and not math.isfinite(values.sum()):
-                raise RunError(
-                    f"training diverged: {name} of {group} is not finite after {self.total_frames} frames. "
-                    "Lower experiment.lr or task.reward_scale, or check the reward"
-                )
-
     def _on_train_end(self, training_td: TensorDictBase, group: str) -> None:
-        for name in {"loss_objective", "loss_critic"} & set(training_td.keys()):
-            self.curve[-1][name] = self.curve[-1].get(name, 0) + float(training_td[name].mean()) / len(self.group_map)
+        require_finite(training_td, group, self.total_frames)
+        add_losses(self.curve[-1], training_td, len(self.group_map))
         super()._on_train_end(training_td, group)
-
-    def _mean_reward(self, batch: TensorDictBase) -> float:
-        return sum(float(batch["next", group, "reward"].detach().mean()) for group in self.group_map) / len(
-            self.group_map
-        )
 
     # --- Validation
 
@@ -239,7 +174,7 @@ class PortfolioExperiment(Experiment):
             self.evaluation_time += time.perf_counter() - started
 
     def _on_evaluation_end(self, rollouts: list[TensorDictBase]) -> None:
-        reward = sum(map(self._mean_reward, rollouts)) / len(rollouts)
+        reward = sum(mean_reward(rollout, self.group_map) for rollout in rollouts) / len(rollouts)
         if self.curve:
             self.curve[-1]["validation_reward"] = reward
         if self.learner_config.keep_best and (self.best is None or reward > self.best["reward"]):

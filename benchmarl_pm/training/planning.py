@@ -1,47 +1,100 @@
-"""What an experiment's algorithm and models imply for its task and its loop."""
+"""What a recipe implies for its task and its loop, and whether this machine can train it."""
 
 import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
 
+import numpy as np
+import psutil
+import torch
 from benchmarl.algorithms import IppoConfig, MappoConfig
-from benchmarl.experiment import Experiment
+from benchmarl.experiment import Callback
 from benchmarl.models import EnsembleModelConfig
 
 from benchmarl_pm.env.task import PortfolioClass
 from benchmarl_pm.errors import InputError
+from benchmarl_pm.training.config import Recipe
 from benchmarl_pm.training.direct import DirectConfig
-from benchmarl_pm.training.fast.coverage import obstacle
+from benchmarl_pm.training.fast.coverage import model_of, obstacle
 
 
-def fit_task(experiment: Experiment) -> PortfolioClass:
-    """The experiment's task, with the agents in one group if they share anything, and a state if a critic reads it."""
-    algorithm, given = experiment.algorithm_config, experiment.task
-    sharing = experiment.config.share_policy_params or getattr(algorithm, "share_param_critic", False)
-    # A central Q-function sees the actions of its own group only.
-    together = (
-        given.config["one_group"] or sharing or (algorithm.has_centralized_critic() and not algorithm.on_policy())
-    )
-    if together and given.config["n_agents"] > 1 and isinstance(experiment.model_config, EnsembleModelConfig):
+@dataclass(frozen=True)
+class Route:
+    task: PortfolioClass
+    loop: str  # fast, direct or stock
+    detour: str | None  # why the loop is BenchMARL's, though the fast one was wanted
+
+
+def route(recipe: Recipe, task: PortfolioClass, callbacks: Sequence[Callback]) -> Route:
+    """Refuses, before anything is allocated or written, a training that cannot work."""
+    _require_devices(recipe)
+    task = _fitted(recipe, task)
+    loop, detour = _loop(recipe, task, callbacks)
+    needed, present = _memory(recipe, task, loop), psutil.virtual_memory().total
+    if needed > present:
+        buffer = "on" if recipe.algorithm.on_policy() else "off_policy_memory_size, experiment.off"
+        raise InputError(
+            f"this training needs about {needed / 1e9:.0f} GB, but the machine has {present / 1e9:.0f} GB. Lower "
+            f"experiment.{buffer}_policy_collected_frames_per_batch, task.lookback, task.n_agents or the model's "
+            "size, or use model=layers/asset_wise"
+        )
+    return Route(task, loop, detour)
+
+
+def _require_devices(recipe: Recipe) -> None:
+    for key in "sampling_device", "train_device", "buffer_device":
+        if (device := getattr(recipe.experiment, key)) != "disk":
+            try:
+                torch.empty(0, device=device)
+            except (AssertionError, RuntimeError) as error:
+                raise InputError(f"experiment.{key}={device} cannot be used: {str(error).splitlines()[0]}") from None
+
+
+def _fitted(recipe: Recipe, given: PortfolioClass) -> PortfolioClass:
+    """The task with its agents in one group if they share anything, and with a state if a critic reads it."""
+    algorithm = recipe.algorithm
+    sharing = recipe.experiment.share_policy_params or getattr(algorithm, "share_param_critic", False)
+    central_q = algorithm.has_centralized_critic() and not algorithm.on_policy()  # sees only its group's actions
+    together = given.config["n_agents"] > 1 and (given.config["one_group"] or sharing or central_q)
+    if together and isinstance(recipe.model, EnsembleModelConfig):
         raise InputError("learner.models needs agents that share no group, parameters or central Q-function")
-    task = copy.copy(given)
-    config = given.config | {"one_group": together and given.config["n_agents"] > 1}
-    PortfolioClass.__init__(task, given.name, config, given.arena)
+    task = copy.copy(given)  # it may be of the user's own subclass
+    PortfolioClass.__init__(task, given.name, given.config | {"one_group": together}, given.arena)
     task.with_state = algorithm.has_centralized_critic()
     return task
 
 
-def choose_loop(experiment: Experiment) -> tuple[str, str | None]:
-    """The loop, and why if it is BenchMARL's though the fast one was wanted."""
-    algorithm, learner, config = experiment.algorithm_config, experiment.learner_config, experiment.config
-    is_ppo = isinstance(algorithm, IppoConfig | MappoConfig)
+def _loop(recipe: Recipe, task: PortfolioClass, callbacks: Sequence[Callback]) -> tuple[str, str | None]:
+    learner, config = recipe.learner, recipe.experiment
+    is_ppo = isinstance(recipe.algorithm, IppoConfig | MappoConfig)
     if learner.normalize_advantage and not is_ppo:
         raise InputError("learner.normalize_advantage applies to PPO alone: this algorithm has no advantages")
     if learner.keep_best and not (config.evaluation and (config.loggers or config.create_json)):
         raise InputError("learner.keep_best needs experiment.evaluation, and a logger or experiment.create_json")
-    if isinstance(algorithm, DirectConfig):
-        if learner.loop == "stock":
-            raise InputError("algorithm=direct has a loop of its own: leave learner.loop=auto")
+    if isinstance(recipe.algorithm, DirectConfig):
+        if learner.loop == "stock" or task.config["env"] is not None:
+            raise InputError("algorithm=direct differentiates through our own game: leave learner.loop and task.env")
+        if not task.only and task.game("train").length < 2:
+            raise InputError("algorithm=direct needs episodes of two decisions or more: raise task.episode_length")
         return "direct", None
     if learner.loop == "stock" or not is_ppo:
         return "stock", None
-    missing = obstacle(experiment)
+    missing = obstacle(recipe, task, callbacks)
     return ("stock", f"The fast learner does not cover {missing}.") if missing else ("fast", None)
+
+
+def _memory(recipe: Recipe, task: PortfolioClass, loop: str) -> float:
+    """Bytes for the frames held and for the networks, which between them dwarf the rest."""
+    config, on_policy, game = recipe.experiment, recipe.algorithm.on_policy(), task.game("train")
+    inputs, batch = float(np.prod(game.observation_shape)), config.collected_frames_per_batch(on_policy)
+    if loop == "fast":
+        values = float(batch * game.n_agents * game.n_assets * (20 + config.on_policy_n_minibatch_iters))
+    else:
+        stored = 0 if on_policy or config.buffer_device != "cpu" else config.off_policy_memory_size
+        frame = 2 * inputs * (game.n_agents + task.with_state)  # before and after the step
+        values = frame * (4 * batch + stored)  # a batch is copied between the collector and the update
+    for group, agents in task.group_map().items():
+        for model in recipe.model, recipe.critic_model:
+            widths = np.array([inputs, *getattr(model_of(model, group), "num_cells", ())])
+            values += 8 * len(agents) * widths[1:] @ widths[:-1]  # with gradients and Adam's moments, and a checkpoint
+    return 4 * values

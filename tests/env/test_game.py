@@ -75,6 +75,15 @@ def test_the_game_earns_what_the_backtest_does_on_numpy_and_torch(rules, holes):
         np.testing.assert_allclose(values, played[name], atol=1e-6, err_msg=name)
 
 
+@pytest.mark.parametrize("rules", RULES, ids=" ".join)
+def test_a_converted_game_stays_on_its_device(rules):
+    """Torch's `meta` device stands in for a GPU: it refuses to mix with tensors left on the CPU."""
+    game = arena(*rules).game("train").converted(lambda table: torch.tensor(table, device="meta"))
+    state = game.reset(torch.zeros(3, dtype=torch.long, device="meta"))
+    state, result = game.step(state, torch.zeros_like(state.holdings))
+    assert all(tensor.is_meta for tensor in (*state, *result, game.observe(state), game.global_state(state)))
+
+
 def test_the_observation_is_the_thesis_s():
     made = Arena.from_overrides("data=synthetic")
     game, market = made.game("test"), made.inputs.market

@@ -158,7 +158,7 @@ def test_a_callback_may_reshape_rewards_but_no_other_edit_is_ignored(tmp_path):
 def test_what_it_does_not_cover_takes_the_stock_loop(tmp_path, override):
     run = experiment(tmp_path, override)
     assert run.loop == "stock"
-    assert "does not cover" in run.loop_reason
+    assert "does not cover" in run.route.detour
 
 
 def test_matrix_product_against_numpy():

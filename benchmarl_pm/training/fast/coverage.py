@@ -1,30 +1,33 @@
 """Which configurations the fast learner computes exactly as BenchMARL would."""
 
+from collections.abc import Sequence
+
 from benchmarl.algorithms import IppoConfig, MappoConfig
-from benchmarl.experiment import Callback, Experiment
+from benchmarl.experiment import Callback
 from benchmarl.models import EnsembleModelConfig, MlpConfig, ModelConfig
 from tensordict.nn.utils import biased_softplus, mappings
 from torch import nn
 
 from benchmarl_pm.env.task import PortfolioClass
+from benchmarl_pm.training.config import Recipe
 
 
 def model_of(config: ModelConfig, group: str) -> ModelConfig:
     return config.model_configs_map[group] if isinstance(config, EnsembleModelConfig) else config
 
 
-def listens(experiment: Experiment, hook: str) -> bool:
+def listens(callbacks: Sequence[Callback], hook: str) -> bool:
     """Whether any callback overrides `hook`."""
-    return any(getattr(getattr(c, hook), "__func__", None) is not getattr(Callback, hook) for c in experiment.callbacks)
+    return any(getattr(getattr(c, hook), "__func__", None) is not getattr(Callback, hook) for c in callbacks)
 
 
-def obstacle(experiment: Experiment) -> str | None:
+def obstacle(recipe: Recipe, task: PortfolioClass, callbacks: Sequence[Callback]) -> str | None:
     """What the fast learner lacks for this experiment, or None if it covers all of it."""
-    config, algorithm, task = experiment.config, experiment.algorithm_config, experiment.task
+    config, algorithm = recipe.experiment, recipe.algorithm
     if type(algorithm) not in (IppoConfig, MappoConfig):
         return "this algorithm"
     groups = task.group_map()
-    models = [model_of(m, group) for m in (experiment.model_config, experiment.critic_model_config) for group in groups]
+    models = [model_of(m, group) for m in (recipe.model, recipe.critic_model) for group in groups]
     needs = {
         "this model": not all(map(_is_plain_mlp, models)) or task.config["layout"] != "flat",
         "a custom env": type(task) is not PortfolioClass or task.config["env"] is not None,
@@ -35,7 +38,7 @@ def obstacle(experiment: Experiment) -> str | None:
         "adam_extra_kwargs": not set(config.adam_extra_kwargs) <= {"betas"},
         "this loss_critic_type": algorithm.loss_critic_type != "l2",
         "this scale_mapping": not _is_floored_softplus(mappings(algorithm.scale_mapping)),
-        "a callback on every minibatch": listens(experiment, "on_train_step"),
+        "a callback on every minibatch": listens(callbacks, "on_train_step"),
         "a batch that the envs cannot share evenly": config.collected_frames_per_batch(True)
         % config.n_envs_per_worker(True),
     }

@@ -56,7 +56,7 @@ class FastLearner:
         for step, ended in enumerate(self.rollout.ends):
             totals[step] = self.earned + self.rollout.rewards[step]
             self.earned = totals[step] * (not ended)
-        full = listens(self.experiment, "on_batch_collected")
+        full = listens(self.experiment.callbacks, "on_batch_collected")
         batch = as_batch(self.rollout, totals, self.groups, self.game.observer if full else None)
         self.shown = batch.clone() if full else None
         return batch
@@ -67,7 +67,7 @@ class FastLearner:
         return roll_out(game, self.team, game.reset(np.zeros(1, int)), stillness, np.random.default_rng(0))[0]
 
     def evaluation(self, game: Game) -> TensorDictBase:
-        rollout, full = self.play(game), listens(self.experiment, "on_evaluation_end")
+        rollout, full = self.play(game), listens(self.experiment.callbacks, "on_evaluation_end")
         return as_batch(rollout, rollout.rewards.cumsum(0), self.groups, game.observer if full else None)[0]
 
     def update(self, batch: TensorDictBase) -> dict[str, TensorDictBase]:

@@ -31,6 +31,7 @@ class Tables:
 class Rollout:
     """Arrays by (step, episode), and then by agent and asset where they have them."""
 
+    squashed: bool  # whether actions are tanh(draws)
     closes: np.ndarray
     holdings: np.ndarray
     actions: np.ndarray
@@ -41,7 +42,6 @@ class Rollout:
     next_closes: np.ndarray  # after each step, before any reset
     next_holdings: np.ndarray
     ends: np.ndarray  # by step alone: episodes are equally long, so they end together
-    squashed: bool
 
 
 @dataclass(frozen=True)
@@ -69,4 +69,4 @@ def roll_out(
         steps.append((closes, holdings, actions, draws, density, result.targets, result.reward, *following, over))
         if over:
             state = game.reset(game.first_turns(rng, len(closes)))
-    return Rollout(*map(np.array, zip(*steps, strict=True)), squashed=squashed), state
+    return Rollout(squashed, *map(np.array, zip(*steps, strict=True))), state

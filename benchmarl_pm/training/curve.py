@@ -1,0 +1,31 @@
+"""Reading a training's progress from what its loop reports."""
+
+import math
+from collections.abc import Collection
+
+from tensordict import TensorDictBase
+
+from benchmarl_pm.errors import RunError
+
+LOSSES = ("loss_objective", "loss_critic")
+
+
+def mean_reward(batch: TensorDictBase, groups: Collection[str]) -> float:
+    """Per agent and step."""
+    return sum(float(batch["next", group, "reward"].detach().mean()) for group in groups) / len(groups)
+
+
+def add_losses(row: dict[str, float], figures: TensorDictBase, groups: int) -> None:
+    """Add one group's share to the mean losses in a row of the learning curve."""
+    for name in LOSSES:
+        if (values := figures.get(name, None)) is not None:
+            row[name] = row.get(name, 0) + float(values.mean()) / groups
+
+
+def require_finite(figures: TensorDictBase, group: str, frames: int) -> None:
+    for name, values in figures.items():
+        if name.startswith(("loss", "grad_norm")) and not math.isfinite(values.sum()):
+            raise RunError(
+                f"training diverged: {name} of {group} is not finite after {frames} frames. "
+                "Lower experiment.lr or task.reward_scale, or check the reward"
+            )

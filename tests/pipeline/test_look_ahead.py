@@ -1,0 +1,110 @@
+"""The one test that every algorithm passes through. A new file in conf/algorithm joins it by itself."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarl_pm import launch, predict
+from benchmarl_pm.configuration import CONF, compose
+from benchmarl_pm.env.arena import Arena
+from tests.making import MARKET, SHORT, weights
+
+CUT = pd.Timestamp("2015-04-08")  # a week into a new quarter, and no week's or month's end
+DISCRETE = {"iql", "qmix", "vdn"}
+MODES = ("optimizer", "consensus", "alpha", "regime", "arbiter")
+FACTORS = "task.factors=[factor.csv] task.series=[series.csv] task.features=[rsi_14,atr_14,volume_shock_20,beta_60]"
+CASES = [
+    *(f"algorithm={path.stem}" for path in sorted((CONF / "algorithm").glob("*.yaml")) if path.stem not in DISCRETE),
+    *(f"preset={path.stem}" for path in sorted((CONF / "preset").glob("*.yaml"))),
+    *(f"algorithm=hierarchical algorithm.mode={mode} task.rebalance=weekly" for mode in MODES),
+    "algorithm=hierarchical algorithm.stress.noise=0.5 algorithm.stress.dropout=0.2 task.execution_lag=1",
+    "algorithm=hierarchical algorithm.policy.run=advisor",
+    "model=layers/gru task.rebalance=weekly task.execution_lag=1",
+    "model=layers/lstm task.rebalance=monthly learner.keep_best=true",
+    f"model=layers/asset_wise algorithm=direct task.cash=true task.relative_reward=true {FACTORS}",
+    f"task.n_agents=3 task.combine=sharpe task.combine_window=10 task.trade_rate=0.3 diversity=distance {FACTORS}",
+    "task.specialists=[[A,B,C],[C,D,E]] task.shared_reward=true task.combine=inverse_volatility task.combine_window=9",
+    "learner.models=[{num_cells:[8]},{num_cells:[4,4]}] task.lookback=[2,9] task.reward=[dsr,log_return]",
+    "protocol=rolling protocol.seeds=2 protocol.windows=null "
+    "protocol.train_months=33 protocol.validation_months=2 protocol.test_months=1",
+]
+SERIES = (
+    "task.benchmark=INDEX",
+    "task.vix=VIX",
+    "task.rate=RATE",
+    "task.cost_bps=5",
+    "data=files",
+    "data.path=bars.parquet",
+)
+
+
+def write_inputs(folder, tamper):
+    """Prices, volume, benchmark, VIX, rate and the user's factors, with `tamper` applied to each long table."""
+    market = Arena.from_overrides(*MARKET, *SERIES[:3]).inputs.market
+    index = pd.MultiIndex.from_product([market.dates, market.tickers], names=["date", "ticker"])
+    bars = pd.DataFrame(
+        {name: array.ravel() for name, array in market.arrays.items() if array.ndim == 2}, index
+    ).reset_index()
+    others = {"INDEX": market.benchmark, "VIX": market.vix, "RATE": market.rate}
+    others = pd.DataFrame(others, market.dates.rename("date")).melt(
+        var_name="ticker", value_name="close", ignore_index=False
+    )
+    factor = bars[["date", "ticker"]].assign(value=np.random.default_rng(0).normal(size=len(bars)))
+    folder.mkdir()
+    tamper(pd.concat([bars, others.reset_index()], ignore_index=True)).to_parquet(folder / "bars.parquet")
+    tamper(factor).to_csv(folder / "factor.csv", index=False)
+    tamper(factor[factor["ticker"] == "A"]).to_csv(folder / "series.csv", index=False)
+
+
+def changed(table):
+    values = table.columns.difference(["date", "ticker"])
+    noise = np.random.default_rng(1).uniform(0.9, 1.1, len(table))
+    return table.assign(**{name: table[name] * np.where(table["date"] > CUT, noise, 1) for name in values})
+
+
+def blanked(table):
+    """All but one asset, which keeps the calendar going."""
+    return table[(table["date"] <= CUT) | (table["ticker"] == "E")]
+
+
+@pytest.fixture(scope="module")
+def worlds(tmp_path_factory):
+    root = tmp_path_factory.mktemp("worlds")
+    tampers = {"real": lambda t: t, "changed": changed, "blanked": blanked, "cut": lambda t: t[t["date"] <= CUT]}
+    for name, tamper in tampers.items():
+        write_inputs(root / name, tamper)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.chdir(root / name)
+            launch(*MARKET[1:], *SERIES, *SHORT, f"task.test=[2015-01-01,{CUT.date()}]", folder="advisor")
+    return root
+
+
+def weights_until_the_cut(worlds, world, case, tmp_path, monkeypatch):
+    monkeypatch.chdir(worlds / world)
+    learns = "experiment" in compose(case.split())
+    launch(*MARKET[1:], *SERIES, *(SHORT if learns else ()), *case.split(), folder=tmp_path / world)
+    held = weights(tmp_path / world)
+    return held[held.index.get_level_values("date") <= CUT], held
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_no_weight_depends_on_later_data(worlds, case, tmp_path, monkeypatch):
+    real, whole = weights_until_the_cut(worlds, "real", case, tmp_path, monkeypatch)
+    for world in "changed", "blanked":
+        found, tampered = weights_until_the_cut(worlds, world, case, tmp_path, monkeypatch)
+        pd.testing.assert_frame_equal(found, real, atol=1e-9, rtol=0)
+    assert not np.allclose(tampered, whole)
+
+    # With nothing at all after the date, the weights to hold from its close are still the same.
+    monkeypatch.chdir(worlds / "cut")
+    files = ["task.factors=[factor.csv]", "task.series=[series.csv]"] * (FACTORS in case)
+    ahead = predict(tmp_path / "real", "data.path=bars.parquet", *files)
+    assert ahead.date == CUT
+    np.testing.assert_allclose(ahead.weights, real.loc[ahead.portfolio, CUT], atol=1e-9)
+
+
+def test_the_check_catches_a_leak(worlds, tmp_path, monkeypatch):
+    real, found = (
+        weights_until_the_cut(worlds, w, "task.foresight=true", tmp_path, monkeypatch)[0] for w in ("real", "changed")
+    )
+    assert not np.allclose(found, real, atol=1e-9, rtol=0)
