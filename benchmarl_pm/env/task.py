@@ -127,10 +127,6 @@ class UserEnv(PettingZooWrapper):
     def game(self) -> Game:
         return self.ours.game
 
-    @property
-    def decisions(self) -> list[torch.Tensor]:
-        return [torch.from_numpy(targets)[None] for targets in self.ours.decisions]
-
     def play(self, game: Game) -> None:
         self.ours.game = game
 

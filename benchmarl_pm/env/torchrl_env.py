@@ -1,4 +1,4 @@
-"""The game as a batched TorchRL env, on any device, and differentiable in the actions."""
+"""The game as a batched TorchRL env, on any device."""
 
 import numpy as np
 import torch
@@ -8,7 +8,7 @@ from torchrl.envs import EnvBase
 
 from benchmarl_pm.env.game import Game, State
 
-INFO = ("net_return", "excess_return", "penalty")  # the fields of a step's result that are passed on
+INFO = ("net_return", "penalty")  # the fields of a step's result that are passed on
 
 
 class BatchedMarketEnv(EnvBase):
@@ -25,7 +25,6 @@ class BatchedMarketEnv(EnvBase):
     ) -> None:
         super().__init__(device=device, batch_size=torch.Size([episodes]))
         self.group_map, self.with_state = group_map, with_state
-        self.decisions: list[torch.Tensor] = []  # the targets since the last reset, each (episodes, agents, assets)
         self._set_seed(seed)
         self.play(game)
 
@@ -45,7 +44,7 @@ class BatchedMarketEnv(EnvBase):
 
     def play(self, game: Game) -> None:
         """Switch to another period's game, from the next reset on."""
-        self.game = game.converted(lambda table: torch.tensor(table, device=self.device))
+        self.game = on_device(game, self.device)
         self._now = self.game.reset(torch.zeros(self.batch_size, dtype=torch.long, device=self.device))
 
     def _set_seed(self, seed: int | None) -> None:
@@ -57,13 +56,12 @@ class BatchedMarketEnv(EnvBase):
         if chosen is not None and not chosen.all():
             pairs = zip(fresh, self._now, strict=True)
             fresh = State(*(new.where(chosen.view(-1, *[1] * (new.ndim - 1)), old) for new, old in pairs))
-        self._now, self.decisions = fresh, []
+        self._now = fresh
         return self._report({("info", key): torch.zeros_like(fresh.mean) for key in INFO})
 
     def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
         actions = torch.cat([tensordict.get((group, "action")) for group in self.group_map], 1)
         self._now, result = self.game.step(self._now, actions.double().clamp(-1, 1))
-        self.decisions.append(result.targets)
         return self._report({("reward",): result.reward} | {("info", key): getattr(result, key) for key in INFO})
 
     def _report(self, figures: dict[tuple[str, ...], torch.Tensor]) -> TensorDictBase:
@@ -74,6 +72,10 @@ class BatchedMarketEnv(EnvBase):
         if self.with_state:
             report["state"] = self.game.global_state(self._now)
         return TensorDict(report | split_by_group(leaves, self.group_map), self.batch_size, self.device)
+
+
+def on_device(game: Game, device: torch.device | str) -> Game:
+    return game.converted(lambda table: torch.tensor(table, device=device))
 
 
 def split_by_group(leaves: dict, group_map: dict[str, list[str]], axis: int = 1) -> dict[str, TensorDict]:

@@ -11,6 +11,7 @@ from benchmarl_pm.env.config import Task
 from benchmarl_pm.env.inputs import Inputs
 from benchmarl_pm.errors import InputError
 from benchmarl_pm.market import Source
+from benchmarl_pm.market.loading import SYNTHETIC
 from benchmarl_pm.market.sessions import DAY
 from benchmarl_pm.pipeline import classical
 from benchmarl_pm.pipeline.advice import advice_for
@@ -75,7 +76,7 @@ def predict(
     if len(market) - 2 - plan.arena.task.execution_lag not in exchange.decision_closes(bars):
         notes.append("No rebalance falls on this close: these are the last one's weights, as they have drifted.")
     if market.source == "synthetic":
-        notes.append("These prices are synthetic.")
+        notes.append(SYNTHETIC)
     weights = pd.Series(record.ledgers[portfolio].weights[-1], exchange.assets)
     return Prediction(
         market.dates[-2],

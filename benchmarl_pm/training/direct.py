@@ -17,8 +17,11 @@ from tensordict.nn import TensorDictModule, TensorDictSequential
 from torchrl.data import Composite, Unbounded
 from torchrl.objectives import LossModule
 
+from benchmarl_pm.env.game import Game, Result
+from benchmarl_pm.env.torchrl_env import on_device
 from benchmarl_pm.errors import InputError
 from benchmarl_pm.schema import NonNegative
+from benchmarl_pm.training.episodes import play_episodes
 
 
 class Direct(Algorithm):
@@ -83,48 +86,52 @@ class DirectLearner:
     """A batch is one episode in each env, and makes one update."""
 
     def __init__(self, experiment: Experiment) -> None:
-        self.experiment = experiment
-        self.env = experiment.env_func()
-        self.game = game = self.env.game
+        self.experiment, self.device = experiment, experiment.config.train_device
+        self.game = on_device(experiment.task.game("train"), self.device)
         bars_per_year = experiment.task.arena.inputs.market.bars_per_year
-        self.annualise = (bars_per_year * game.turns / len(game.bars)) ** 0.5
+        self.annualise = (bars_per_year * self.game.turns / len(self.game.bars)) ** 0.5
 
     def collect(self) -> TensorDictBase:
-        self.env.base_env.set_seed(int(np.random.default_rng(self.experiment.iteration_seed()).integers(2**31)))
-        return self.env.rollout(self.game.length, self.experiment.policy, auto_cast_to_device=True)
+        experiment = self.experiment
+        rng = np.random.default_rng(experiment.iteration_seed())
+        turns = self.game.first_turns(rng, experiment.config.on_policy_n_envs_per_worker)
+        self.episodes = play_episodes(
+            experiment, self.game, torch.tensor(turns, device=self.device), bool(experiment.callbacks)
+        )
+        return self.episodes.as_batch(experiment.group_map)
+
+    @torch.no_grad()
+    def evaluation(self, game: Game) -> TensorDictBase:
+        start, experiment = torch.zeros(1, dtype=torch.long, device=self.device), self.experiment
+        episode = play_episodes(experiment, on_device(game, self.device), start, bool(experiment.callbacks))
+        return episode.as_batch(experiment.group_map)[0]
 
     def update(self, batch: TensorDictBase) -> dict[str, TensorDictBase]:
-        experiment = self.experiment
-        losses = self._losses(batch)
+        """The batch is a record for loggers and callbacks: the loss comes from the episodes' own graph."""
+        experiment, losses = self.experiment, self._losses(self.episodes.results)
         losses.sum().backward()
         figures = {}
-        for (group, optimizers), own in zip(
-            experiment.optimizers.items(), losses.chunk(len(experiment.group_map)), strict=True
-        ):
-            optimizer = optimizers["loss_objective"]
-            norm = experiment._grad_clip(optimizer)
-            optimizer.step()
+        for group, own in zip(experiment.group_map, losses.detach().chunk(len(experiment.group_map)), strict=True):
+            optimizer = experiment.optimizers[group]["loss_objective"]
+            if group in experiment.train_group_map:
+                norm = experiment._grad_clip(optimizer)
+                optimizer.step()
+                figures[group] = TensorDict(loss_objective=own.mean(), grad_norm_loss_objective=norm)[None]
             optimizer.zero_grad()
-            figures[group] = TensorDict(loss_objective=own.detach().mean(), grad_norm_loss_objective=norm)[None]
         return figures
 
-    def _losses(self, batch: TensorDictBase) -> torch.Tensor:
+    def _losses(self, results: Result) -> torch.Tensor:
         """One for each agent. Those rewarded by the DSR maximise the Sharpe ratio that it approximates."""
-        game, task = self.game, self.game.task
-
-        def joint(*key: str) -> torch.Tensor:  # (episodes, steps, agents)
-            return torch.cat([batch.get(("next", group, *key))[..., 0] for group in self.experiment.group_map], -1)
-
-        excess = joint("info", "excess_return")
+        game, task, excess = self.game, self.game.task, results.excess_return
         if task.shared_reward:
             excess = excess.mean(-1, keepdim=True).expand_as(excess)
         sharpe = self.annualise * excess.mean(1) / (excess.var(1) + 1e-12).sqrt()
-        sharpe = task.reward_scale * sharpe - game.diversity.weight * joint("info", "penalty").mean(1)
-        by_sharpe = torch.tensor([name == "dsr" for name in task.per_agent(task.reward)], device=sharpe.device)
-        gain = sharpe.where(by_sharpe, joint("reward").mean(1)).mean(0)
+        sharpe = task.reward_scale * sharpe - game.diversity.weight * results.penalty.mean(1)
+        by_sharpe = torch.tensor([name == "dsr" for name in task.per_agent(task.reward)], device=self.device)
+        gain = sharpe.where(by_sharpe, results.reward.mean(1)).mean(0)
         # N Σw² − 1 is the mean squared tilt from equal weight, relative to it, among an agent's N assets.
-        concentration = (torch.stack(self.env.decisions) ** 2).sum(-1).mean((0, 1)) * game.mandates.sum(-1) - 1
-        return self.experiment.algorithm.anchor * concentration - gain
+        tilt = (results.targets**2).sum(-1).mean((0, 1)) * game.mandates.sum(-1) - 1
+        return self.experiment.algorithm.anchor * tilt - gain
 
     def state_dict(self) -> dict[str, Any]:
         return {}  # no episode outlasts its batch

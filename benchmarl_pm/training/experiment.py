@@ -163,7 +163,7 @@ class PortfolioExperiment(Experiment):
 
     def _evaluation_loop(self) -> None:
         started = time.perf_counter()
-        if isinstance(self.learner, FastLearner) and self.config.evaluation_deterministic_actions:
+        if self.learner and self.config.evaluation_deterministic_actions:
             rollouts = [self.learner.evaluation(self.task.game("validation"))] * self.config.evaluation_episodes
             self.logger.log({"timers/evaluation_time": time.perf_counter() - started}, self.n_iters_performed)
             self.logger.log_evaluation(rollouts, self.total_frames, self.n_iters_performed)

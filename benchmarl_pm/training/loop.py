@@ -7,6 +7,8 @@ from benchmarl.experiment import Experiment
 from tensordict import TensorDictBase
 from tqdm import tqdm
 
+from benchmarl_pm.env.game import Game
+
 
 class Learner(Protocol):
     """Takes the place of BenchMARL's collector and minibatch loop."""
@@ -15,6 +17,9 @@ class Learner(Protocol):
 
     def update(self, batch: TensorDictBase) -> dict[str, TensorDictBase]:
         """Train on the batch. Returns each group's figures, with an entry for each update."""
+
+    def evaluation(self, game: Game) -> TensorDictBase:
+        """One episode with deterministic actions."""
 
     def state_dict(self) -> dict[str, Any]: ...
 

@@ -10,9 +10,10 @@ from benchmarl.utils import _add_rnn_transforms
 from torchrl.envs import ExplorationType, set_exploration_type, step_mdp
 
 from benchmarl_pm.env.game import Game
-from benchmarl_pm.env.task import PortfolioClass
-from benchmarl_pm.env.torchrl_env import BatchedMarketEnv
+from benchmarl_pm.env.task import PortfolioClass, UserEnv
+from benchmarl_pm.env.torchrl_env import on_device
 from benchmarl_pm.training.config import Recipe
+from benchmarl_pm.training.episodes import play_episodes
 from benchmarl_pm.training.experiment import PortfolioExperiment, Weights
 from benchmarl_pm.training.fast.learner import FastLearner
 
@@ -41,29 +42,27 @@ class Player:
 
     def targets(self, weights: Weights, bars: range) -> np.ndarray:
         """The target weights at each decision, (decisions, agents, assets)."""
-        self.experiment.load_weights(weights)
-        game = self.task.arena.game(bars)
-        if self.experiment.loop == "fast":
-            assert isinstance(self.experiment.learner, FastLearner)
-            return self.experiment.learner.play(game).targets[:, 0]
-        return self._step_through(game)
-
-    @torch.no_grad()
-    def _step_through(self, game: Game) -> np.ndarray:
-        experiment = self.experiment
-        market = experiment.task.make_env(game, 1, 0, "cpu")
-        if game.task.env is not None:
-            market.reset()
-            if not market.ours.agents:  # the user's env does not wrap ours, so it cannot stand for these dates
-                market = BatchedMarketEnv(game, experiment.group_map, 1, False, 0, "cpu")
-        env = (
-            _add_rnn_transforms(lambda: market, experiment.group_map, experiment.model_config)()
-            if experiment.model_config.is_rnn
-            else market
-        )
+        experiment, game = self.experiment, self.task.arena.game(bars)
+        experiment.load_weights(weights)
+        if isinstance(experiment.learner, FastLearner):
+            return experiment.learner.play(game).targets[:, 0]
         experiment.policy.eval()
-        with set_exploration_type(ExplorationType.DETERMINISTIC):
-            now = env.reset()
-            while len(market.decisions) < game.length:
-                now = step_mdp(env.step(experiment.policy(now)))
-        return np.concatenate(market.decisions)
+        with torch.no_grad(), set_exploration_type(ExplorationType.DETERMINISTIC):
+            if game.task.env is not None and (decisions := self._through_the_user_s_env(game)):
+                return np.array(decisions)
+            start = torch.zeros(1, dtype=torch.long)
+            return play_episodes(experiment, on_device(game, "cpu"), start).results.targets[0].numpy()
+
+    def _through_the_user_s_env(self, game: Game) -> list[np.ndarray]:
+        """A wrapper may change observations or actions, so the policy must be tested inside it too.
+
+        Returns nothing if the user's env does not wrap ours, and so cannot stand for these dates.
+        """
+        experiment = self.experiment
+        theirs = env = UserEnv(game, experiment.group_map, False, "cpu")
+        if experiment.model_config.is_rnn:
+            env = _add_rnn_transforms(lambda: theirs, experiment.group_map, experiment.model_config)()
+        now = env.reset()
+        while theirs.ours.agents:
+            now = step_mdp(env.step(experiment.policy(now)))
+        return theirs.ours.decisions
