@@ -5,14 +5,17 @@ from pathlib import Path
 
 import hydra
 from hydra._internal.utils import get_args_parser
+from omegaconf import OmegaConf
 
 from benchmarl_pm.configuration import CONF, register
 from benchmarl_pm.console import short_errors, show_progress
+from benchmarl_pm.studies.naming import sweep_folder
 from benchmarl_pm.studies.worker import job
 
 
 def main() -> None:
     register()
+    OmegaConf.register_new_resolver("sweep_folder", sweep_folder, replace=True)
     show_progress()
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then leaves the reporting of errors to us
     args = get_args_parser().parse_args()

@@ -14,7 +14,7 @@ command: # to use your own data, change or add words such as data=files and data
   - ${interpreter}
   - -m
   - benchmarl_pm.run
-  - hydra.run.dir=runs/diversity/${hydra.sweep.subdir}
+  - hydra.run.dir=runs/diversity/${sweep_folder:}
   - task=sector_pm
   - algorithm=ippo
   - ${args_no_hyphens}

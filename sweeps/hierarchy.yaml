@@ -17,7 +17,7 @@ command: # to use your own data, change or add words such as data=files and data
   - ${interpreter}
   - -m
   - benchmarl_pm.run
-  - hydra.run.dir=runs/hierarchy/${hydra.sweep.subdir}
+  - hydra.run.dir=runs/hierarchy/${sweep_folder:}
   - task=broad50
   - algorithm=hierarchical
   - ${args_no_hyphens}

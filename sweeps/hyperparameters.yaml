@@ -18,7 +18,7 @@ command: # to use your own data, change or add words such as data=files and data
   - ${interpreter}
   - -m
   - benchmarl_pm.run
-  - hydra.run.dir=runs/hyperparameters/${hydra.sweep.subdir}
+  - hydra.run.dir=runs/hyperparameters/${sweep_folder:}
   - task=sector_pm
   - algorithm=ippo
   - critic_model.num_cells=${model.num_cells}

@@ -6,14 +6,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hydra.core.override_parser.types import Override
 from hydra.core.utils import JobReturn, JobStatus
 
 from benchmarl_pm import storage
-from benchmarl_pm.configuration import folder_name
-from benchmarl_pm.errors import InputError, RunError
+from benchmarl_pm.errors import RunError
 from benchmarl_pm.results.run import METRICS
-from benchmarl_pm.studies.launching import Job, Multirun, parsed
+from benchmarl_pm.studies.launching import Job, Multirun
+from benchmarl_pm.studies.naming import folder_of, spelt
 from benchmarl_pm.studies.worker import objective_of_run, silenced
 
 log = logging.getLogger(__name__)
@@ -25,7 +24,7 @@ def run_grid(runs: list[list[str]], overrides: list[str], out: Path, config_dir:
     `overrides` choose the launcher, and apply to every run in place of its own value. Finished runs are skipped and
     the unfinished resumed. Failures are raised together, once all the other runs have ended.
     """
-    merged = [_spelt([*run, *overrides]) for run in runs]
+    merged = [spelt([*run, *overrides]) for run in runs]
     varied = {key for run in merged for key in run if any(run[key] != other.get(key) for other in merged)}
     grid = Grid(Multirun.of(overrides, out, config_dir), varied)
     jobs = grid.finish(list(run.values()) for run in merged)
@@ -43,13 +42,13 @@ class Grid:
     failures: dict[Job, str] = field(default_factory=dict)
 
     def finish(self, runs: Iterable[Sequence[str]], *, announce: bool = True) -> list[Job]:
-        jobs = [self._job(_spelt(run)) for run in runs]
+        jobs = [self._job(spelt(run)) for run in runs]
         new = [job for job in dict.fromkeys(jobs) if job not in self.objectives and job not in self.failures]
         with storage.writing(self.multirun.out):
             self.multirun.out.mkdir(parents=True, exist_ok=True)
         if announce:
             finished = sum((job.folder / METRICS).exists() for job in new)
-            log.info(f"{len(new)} runs in {self.multirun.out}, {finished} of them already finished")
+            log.info(f"{finished} of {len(new)} runs already finished in {self.multirun.out}")
         waiting = [job for job in new if self._needs_launching(job)]
         for job, result in zip(waiting, self.multirun.launch(waiting) if waiting else [], strict=True):
             if isinstance(result, RunError):
@@ -72,9 +71,8 @@ class Grid:
             raise RunError(f"{len(self.failures)} of {len(self.failures | self.objectives)} runs failed:{listed}")
 
     def _job(self, run: dict[str, str]) -> Job:
-        unnamed = self.multirun.config.hydra.job.config.override_dirname.exclude_keys
-        name = folder_name(",".join(sorted(run[key] for key in run if key not in unnamed)))
-        return Job(self.multirun.out / name, list(run.values()), [run[key] for key in run if key in self.varied])
+        folder = self.multirun.out / folder_of(run, self.multirun.config)
+        return Job(folder, list(run.values()), [run[key] for key in run if key in self.varied])
 
     def _needs_launching(self, job: Job) -> bool:
         """Settle here a run that does not compose, which would stop a launcher, and one that is finished."""
@@ -89,19 +87,3 @@ class Grid:
                 log.error(f"Failed {job}: {error}")
             self.failures[job] = str(error)
         return False
-
-
-def latest(overrides: list[Override]) -> dict[str, Override]:
-    """The last override of each setting, less Hydra's own."""
-    return {each.get_key_element().lstrip("+~"): each for each in overrides if not each.is_hydra_override()}
-
-
-def _spelt(run: Sequence[str]) -> dict[str, str]:
-    """Each setting's override, spelt in one way whatever its spaces and notation."""
-    spelt = {}
-    for setting, override in latest(parsed(run)).items():
-        if override.is_sweep_override():
-            raise InputError(f"{override.input_line} gives several values, but every run takes it: give one")
-        key = override.get_key_element()
-        spelt[setting] = key if override.is_delete() else f"{key}={override.get_value_element_as_str()}"
-    return spelt

@@ -12,6 +12,7 @@ from typing import Any, Self
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.core.plugins import Plugins
@@ -20,7 +21,6 @@ from hydra.errors import HydraException
 from hydra.plugins.sweeper import Sweeper
 from hydra.types import HydraContext, RunMode
 from hydra.version import setbase
-from joblib import cpu_count
 from omegaconf import DictConfig, OmegaConf, open_dict
 
 from benchmarl_pm.configuration import CONF, Settings, explain, plain, register
@@ -65,7 +65,7 @@ class Multirun:
         if config_dir is not None:
             if not config_dir.is_dir():
                 raise InputError(f"--config-dir {config_dir} is not a folder")
-            search_path.append("command-line", f"file://{config_dir.resolve()}")
+            search_path.prepend("command-line", f"file://{config_dir.resolve()}", SearchPathQuery(provider="schema"))
         loader = ConfigLoaderImpl(search_path)
         with explained():
             try:
@@ -153,7 +153,9 @@ def _cores(threads: int | None) -> int:
 
 
 def _runs_at_once(threads: int | None) -> int:
-    return max(1, cpu_count() // _cores(threads))  # counts what affinity and a container's quota leave us
+    from joblib import cpu_count  # slow to import; it allows for affinity and a container's quota
+
+    return max(1, cpu_count() // _cores(threads))
 
 
 def _quoted(value: object) -> str:
