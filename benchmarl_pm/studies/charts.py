@@ -9,16 +9,16 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
-from benchmarl_pm.portfolio.record import BENCHMARK
+from benchmarl_pm.portfolio.record import BENCHMARK, EQUAL_WEIGHT
 from benchmarl_pm.results import figures
-from benchmarl_pm.results.run import EQUAL_WEIGHT
 from benchmarl_pm.studies.definition import Exhibit
 from benchmarl_pm.studies.estimates import estimates, parts
 from benchmarl_pm.studies.measures import BEST_ASSET, MEASURES
 from benchmarl_pm.studies.observations import VALUE
-from benchmarl_pm.studies.tables import Naming, Observed
+from benchmarl_pm.studies.tables import Naming, Observed, spelt_out
 
 _DASHES = ("-", "--", ":", "-.")
 
@@ -26,7 +26,7 @@ _DASHES = ("-", "--", ":", "-.")
 def lines(exhibit: Exhibit, observed: Observed, named: Naming) -> Figure:
     (x,) = exhibit.x
     cells = {name: _cells(exhibit, frame, name) for name, frame in observed.items()}
-    panels, styles = _panels(exhibit, cells), _styles(exhibit, cells, named)
+    panels, styles = _panels(exhibit, cells, named), _styles(exhibit, cells, named)
     figure, grid = _grid(len(panels), len(panels) // len(cells) if exhibit.panels and len(cells) > 1 else None)
     for axes, (measure, title, part) in zip(grid, panels, strict=True):
         for labels, line in parts(part, exhibit.colour):
@@ -38,7 +38,7 @@ def lines(exhibit: Exhibit, observed: Observed, named: Naming) -> Figure:
                 axes.fill_between(along, line["low"].to_numpy(), line["high"].to_numpy(), **band)
         if exhibit.versus or MEASURES[measure].style.startswith("+"):
             axes.axhline(0, color=figures.INK, linewidth=0.8)
-        axes.set_title(", ".join(map(named, title)))
+        axes.set_title(title)
         _label(axes.yaxis, exhibit, measure, named)
         if measure in ("wealth", "lead"):
             figures.wealth_axis(axes, axes.get_ylabel())
@@ -49,7 +49,7 @@ def lines(exhibit: Exhibit, observed: Observed, named: Naming) -> Figure:
 
 def intervals(exhibit: Exhibit, observed: Observed, named: Naming) -> Figure:
     cells = {name: _cells(exhibit, frame, name) for name, frame in observed.items()}
-    panels, styles = _panels(exhibit, cells), _styles(exhibit, cells, named)
+    panels, styles = _panels(exhibit, cells, named), _styles(exhibit, cells, named)
     places = list(dict(parts(pd.concat(cells.values()), (*exhibit.rows, *exhibit.colour))))
     ticks = figures.shorten([", ".join(map(named, place)) for place in places])
     colours = [styles[place[len(exhibit.rows) :]]["color"] for place in places]
@@ -62,7 +62,7 @@ def intervals(exhibit: Exhibit, observed: Observed, named: Naming) -> Figure:
         blank = dict.fromkeys(("estimate", "low", "high"), np.nan)
         figures.intervals(axes, [found.get(place, blank) for place in places], colours)
         axes.set_yticks(range(len(places)), ticks if axes is grid[0] else [""] * len(places))
-        axes.set_title(", ".join(map(named, title)))
+        axes.set_title(title)
         axes.locator_params("x", nbins=4)
         _label(axes.xaxis, exhibit, measure, named, width=90 // len(panels))
     grid[0].set_ylabel(", ".join(map(named, (*exhibit.rows, *exhibit.colour))))
@@ -71,7 +71,7 @@ def intervals(exhibit: Exhibit, observed: Observed, named: Naming) -> Figure:
 
 def boxes(exhibit: Exhibit, observed: Observed, named: Naming) -> Figure:
     ((measure, frame),), (x,) = observed.items(), exhibit.x
-    places, panels = list(frame[x].unique()), _panels(exhibit, observed)
+    places, panels = list(frame[x].unique()), _panels(exhibit, observed, named)
     ticks = figures.shorten([named(place) for place in places], 24)
     tilted = len(ticks) * max(map(len, ticks)) > 105
     height = 0.9 + 0.6 * tilted + 1.75 * len(panels)
@@ -81,7 +81,7 @@ def boxes(exhibit: Exhibit, observed: Observed, named: Naming) -> Figure:
         box = {"facecolor": figures.SKY, "edgecolor": figures.BLUE}
         style = {"boxprops": box, "medianprops": {"color": figures.INK}, "patch_artist": True, "manage_ticks": False}
         axes.boxplot(samples, whis=(1, 99), showfliers=False, **style)  # type: ignore[arg-type]
-        axes.set_title(", ".join(map(named, title)))
+        axes.set_title(title)
         axes.grid(False, axis="x")
         _label(axes.yaxis, exhibit, measure, named)
     for axes in grid:
@@ -95,9 +95,9 @@ def boxes(exhibit: Exhibit, observed: Observed, named: Naming) -> Figure:
 def heat_map(exhibit: Exhibit, observed: Observed, named: Naming) -> Figure:
     ((measure, _),) = observed.items()
     titles, maps = [], []
-    for _, title, part in _panels(exhibit, observed):
+    for _, title, part in _panels(exhibit, observed, named):
         rows = {", ".join(map(named, at)): row.groupby("date")[VALUE].mean() for at, row in parts(part, exhibit.rows)}
-        titles.append(", ".join(map(named, title)))
+        titles.append(title)
         maps.append(pd.DataFrame(rows).ffill().fillna(0))
     ticks = [figures.shorten(list(each), 24) for each in maps]
     heights = [max(0.8, 0.16 * len(each)) for each in ticks]
@@ -105,11 +105,11 @@ def heat_map(exhibit: Exhibit, observed: Observed, named: Naming) -> Figure:
     spacing = {"hspace": 0.35 / np.mean(heights), "height_ratios": heights}
     figure, grid = figures.canvas(height, len(maps), left=left, right=1.1, **spacing)
     images = []
-    for axes, heading, values, labels in zip(grid, titles, maps, ticks, strict=True):
+    for axes, title, values, labels in zip(grid, titles, maps, ticks, strict=True):
         edges = values.index.insert(0, values.index[0] - pd.Timedelta(minutes=1))
         images.append(figures.heat_map(axes, values.to_numpy(), edges))
         axes.set_yticks(range(len(labels)), labels, fontsize=8.5)
-        axes.set(title=heading, ylabel=", ".join(map(named, exhibit.rows)))
+        axes.set(title=title, ylabel=", ".join(map(named, exhibit.rows)))
     limits = np.array([image.get_clim() for image in images])
     for image in images:
         image.set_clim(limits.min(), limits.max())
@@ -121,13 +121,13 @@ def heat_map(exhibit: Exhibit, observed: Observed, named: Naming) -> Figure:
 def scatter(exhibit: Exhibit, observed: Observed, named: Naming) -> Figure:
     (across, frame), (up, heights) = observed.items()
     points = {up: frame.assign(**{"<height>": heights[VALUE]})}
-    panels, styles = _panels(exhibit, points), _styles(exhibit, points, named)
+    panels, styles = _panels(exhibit, points, named), _styles(exhibit, points, named)
     figure, grid = _grid(len(panels))
     for axes, (_, title, part) in zip(grid, panels, strict=True):
         for labels, cloud in parts(part, exhibit.colour):
             style = {key: styles[labels][key] for key in ("color", "label")}
             axes.plot(cloud[VALUE].to_numpy(), cloud["<height>"].to_numpy(), "o", markersize=3.5, alpha=0.6, **style)
-        axes.set_title(", ".join(map(named, title)))
+        axes.set_title(title)
         axes.margins(0.05)
         axes.locator_params(nbins=4)
         _label(axes.xaxis, exhibit, across, named)
@@ -147,8 +147,13 @@ def _cells(exhibit: Exhibit, observed: pd.DataFrame, measure: str) -> pd.DataFra
     return estimates(exhibit, observed, measure)
 
 
-def _panels(exhibit: Exhibit, frames: Observed) -> list[tuple[str, tuple, pd.DataFrame]]:
-    return [(name, title, part) for name, frame in frames.items() for title, part in parts(frame, exhibit.panels)]
+def _panels(exhibit: Exhibit, frames: Observed, named: Naming) -> list[tuple[str, str, pd.DataFrame]]:
+    """Each panel's measure, title and rows."""
+    return [
+        (measure, ", ".join(spelt_out(*pair, named) for pair in zip(exhibit.panels, labels, strict=True)), part)
+        for measure, frame in frames.items()
+        for labels, part in parts(frame, exhibit.panels)
+    ]
 
 
 def _styles(exhibit: Exhibit, frames: Observed, named: Naming) -> dict[tuple, dict[str, Any]]:
@@ -183,7 +188,7 @@ def _positions(labels: pd.Series, named: Naming) -> np.ndarray:
 def _label(axis: Axis, exhibit: Exhibit, measure: str, named: Naming, width: int = 30) -> None:
     heading, style = MEASURES[measure]
     for name, label in exhibit.versus.items():
-        heading += f", less that of {named(label) if isinstance(label, str) else f'{named(name)} = {named(label)}'}"
+        heading += f", less that of {spelt_out(name, label, named)}"
     axis.set_label_text(textwrap.fill(heading, width))
     if style.endswith("%"):
         axis.set_major_formatter(PercentFormatter(1))
@@ -204,6 +209,6 @@ def _label_x(axes: Axes, x: str, labels: pd.Series, named: Naming) -> None:
 def _legend(figure: Figure, grid: Sequence[Axes], exhibit: Exhibit, named: Naming) -> None:
     if exhibit.colour:
         handles = {line.get_label(): line for axes in grid for line in axes.get_legend_handles_labels()[0]}
-        title = f"{', '.join(map(named, exhibit.colour))}: "
-        texts = [f"{title * (not index)}{text}" for index, text in enumerate(handles)]
-        figure.legend(handles.values(), texts, loc="upper center", ncols=6, borderaxespad=0.2, columnspacing=1.4)
+        title = Line2D([], [], linestyle="", label=f"{', '.join(map(named, exhibit.colour))}:")
+        spacing = {"borderaxespad": 0.2, "columnspacing": 1.1, "handlelength": 1.6, "handletextpad": 0.5}
+        figure.legend(handles=[title, *handles.values()], loc="upper center", ncols=8, **spacing)

@@ -9,10 +9,10 @@ import pandas as pd
 from benchmarl_pm.env.inputs import PRICES
 from benchmarl_pm.market import open_market
 from benchmarl_pm.portfolio import metrics
-from benchmarl_pm.portfolio.record import BENCHMARK
+from benchmarl_pm.portfolio.record import BENCHMARK, EQUAL_WEIGHT
 from benchmarl_pm.results import tables
 from benchmarl_pm.results.folder import flatten
-from benchmarl_pm.results.run import EQUAL_WEIGHT, NOMINAL_BPS, Run
+from benchmarl_pm.results.run import NOMINAL_BPS, Run
 
 BEST_ASSET = "best_asset"  # a yardstick that holds each bar's best asset, in hindsight and for free
 

@@ -9,7 +9,8 @@ import pandas as pd
 
 from benchmarl_pm.hierarchy.off_policy import ESTIMATORS
 from benchmarl_pm.portfolio import similarity
-from benchmarl_pm.results.run import EQUAL_WEIGHT, Run
+from benchmarl_pm.portfolio.record import EQUAL_WEIGHT
+from benchmarl_pm.results.run import Run
 from benchmarl_pm.results.wording import setting
 from benchmarl_pm.studies import measures
 from benchmarl_pm.studies.cases import SEED, Case
@@ -146,10 +147,11 @@ def selects(exhibit: Exhibit, case: Case) -> bool:
 
 def observe(exhibit: Exhibit, finished: Finished, measure: str) -> pd.DataFrame:
     """The observations of one measure, with a column for each axis that the exhibit names. It may be empty."""
+    rival = measures.SHARPES.get(measure, measures.Contrast()).rival  # which has no edge over itself
     found = [
         part.assign(**{column: value for column, value in labels.items() if column not in part})
         for run, book, labels in _books(exhibit, finished)
-        if not (part := UNITS[exhibit.per].read(run, book, measure)).empty
+        if book != rival and not (part := UNITS[exhibit.per].read(run, book, measure)).empty
     ]
     if not found:
         return pd.DataFrame()

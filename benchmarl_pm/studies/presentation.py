@@ -1,32 +1,40 @@
 """A study and its finished runs, as one page."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import pandas as pd
+
+from benchmarl_pm.portfolio.record import EQUAL_WEIGHT
 from benchmarl_pm.results import wording
 from benchmarl_pm.results.comparison import shared_notes
 from benchmarl_pm.results.figures import render
 from benchmarl_pm.results.page import Page, Picture, Section, Table
 from benchmarl_pm.results.report import figures_of
+from benchmarl_pm.results.run import Run
 from benchmarl_pm.studies import charts, tables
-from benchmarl_pm.studies.cases import SEED
+from benchmarl_pm.studies.cases import GROUP, SEED
 from benchmarl_pm.studies.definition import Exhibit, Study
 from benchmarl_pm.studies.estimates import allows_for_dates, estimates
-from benchmarl_pm.studies.observations import Finished, label_text, observe, selects
+from benchmarl_pm.studies.measures import BEST_ASSET
+from benchmarl_pm.studies.observations import PORTFOLIO, UNITS, Finished, label_text, observe, selects
 
 _TABLES = {"table": tables.table, "influence": tables.influence}
 _CHARTS = {
     draw.__name__: draw for draw in (charts.lines, charts.intervals, charts.boxes, charts.heat_map, charts.scatter)
 }
-_OWN_AXES = ("group", "seed", "task", "portfolio", "year", "regime", "asset", "frames", "horizon", "estimator")
+_AXES = (GROUP, SEED, PORTFOLIO, "task", "algorithm", *(key for unit in UNITS.values() for key in unit.keys))
+_LABELS = {axis: axis.capitalize() for axis in _AXES} | {EQUAL_WEIGHT: "equal weight", BEST_ASSET: "best asset"}
 
 
 def presentation(study: Study, finished: Finished, command: str = "") -> Page:
+    labels = _LABELS | study.labels
+
     def named(name: Any) -> str:
-        text = label_text(name)
-        return study.labels.get(text, text.capitalize() if text in _OWN_AXES else text)
+        return labels.get(label_text(name), label_text(name))
 
     sections = []
     for title, parts in study.sections.items():
@@ -35,9 +43,19 @@ def presentation(study: Study, finished: Finished, command: str = "") -> Page:
     runs = list(finished.values())
     sources = ", ".join(dict.fromkeys(run.metrics["data"]["source"] for run in runs))
     subtitle = f"{wording.counted(len(runs), 'run')} · data: {sources}{' · ' * bool(command)}{command}"
-    return Page(
-        study.title, subtitle, study.question, shared_notes(runs), [*sections, Section("Runs", [tables.runs(finished)])]
-    )
+    sections.append(Section("Runs", [tables.runs(finished)]))
+    return Page(study.title, subtitle, study.question, _notes(runs, named), sections)
+
+
+def _notes(runs: Sequence[Run], named: tables.Naming) -> list[str]:
+    """The runs' own notes, each once. One that is not about every task says which it is about."""
+    by_task, tasks_of = defaultdict(list), defaultdict(list)
+    for run in runs:
+        by_task[named(run.flat_settings["task.name"])].append(run)
+    for task, own in by_task.items():
+        for note in shared_notes(own):
+            tasks_of[note].append(task)
+    return [note if tasks == [*by_task] else f"{', '.join(tasks)}: {note}" for note, tasks in tasks_of.items()]
 
 
 def _exhibit(exhibit: Exhibit, finished: Finished, named: tables.Naming) -> Sequence[str | Table | Picture]:
@@ -55,7 +73,7 @@ def _exhibit(exhibit: Exhibit, finished: Finished, named: tables.Naming) -> Sequ
     return [render(exhibit.name, exhibit.caption, partial(_CHARTS[exhibit.kind], exhibit, observed, named), synthetic)]
 
 
-def _has_cells(exhibit: Exhibit, frame: Any, measure: str) -> bool:
+def _has_cells(exhibit: Exhibit, frame: pd.DataFrame, measure: str) -> bool:
     return not (estimates(replace(exhibit, spread="none"), frame, measure) if exhibit.versus else frame).empty
 
 

@@ -23,16 +23,25 @@ Naming = Callable[[Any], str]  # an axis or a label, as the reader sees it
 def table(exhibit: Exhibit, observed: Observed, named: Naming) -> Table:
     found = [estimates(exhibit, frame, name).assign(measure=name) for name, frame in observed.items()]
     cells = pd.concat([each for each in found if len(each)] or found, ignore_index=True)
+    # A yardstick, which was observed last, joins the rows that it stands beside.
+    cells = cells.sort_values(list(exhibit.rows[:-1]), key=lambda labels: labels.factorize()[0], kind="stable")
     rows = []
     for labels, row in parts(cells, exhibit.rows):
         texts = _head(exhibit.rows, labels, named)
         for column, part in parts(row, exhibit.columns):
             for cell in part.to_dict("records"):
-                measure = [MEASURES[cell["measure"]].heading] if len(observed) > 1 or not column else []
-                texts[", ".join([*map(named, column), *measure])] = _text(cell, exhibit)
+                heading = [spelt_out(axis, label, named) for axis, label in zip(exhibit.columns, column, strict=True)]
+                if len(observed) > 1 or not column:
+                    heading.append("Δ " * bool(exhibit.versus) + MEASURES[cell["measure"]].heading)
+                texts[", ".join(heading)] = _text(cell, exhibit)
         rows.append(texts)
     data = cells[[*exhibit.shown, "measure", *cells.columns.difference([*exhibit.shown, "measure"], sort=False)]]
     return _table(exhibit, rows, data)
+
+
+def spelt_out(axis: str, label: Any, named: Naming) -> str:
+    """A label that stands alone. A number needs its axis to be understood."""
+    return named(label) if isinstance(label, str) else f"{named(axis)} = {named(label)}"
 
 
 def _text(cell: dict[str, Any], exhibit: Exhibit) -> str:

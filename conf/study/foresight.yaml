@@ -32,7 +32,7 @@ small:
     experiment.max_n_frames: 320
   vary: {seed: 0}
 
-labels: {task.action_scale: Action range, best_asset: the best asset of each day}
+labels: {task.action_scale: Action range, best_asset: each day's best asset}
 
 sections:
   Against the best possible:

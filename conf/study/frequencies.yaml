@@ -41,7 +41,7 @@ small:
     algorithm.selection.bars: 28
   vary: {universe: BigTech-6, frequency: Daily, method: [adaptive, momentum]}
 
-labels: {universe: Universe, frequency: Rebalanced every, method: Method}
+labels: {universe: Universe, frequency: Rebalancing, method: Method}
 
 sections:
   Sharpe ratios:

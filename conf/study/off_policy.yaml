@@ -20,7 +20,6 @@ small:
 
 labels:
   task: Universe
-  mode: Mode
   same: same split
   next: next split
   horizon: Realised on

@@ -53,6 +53,7 @@ labels:
   variant: Variant
   portfolio: Mode
   hierarchical: adaptive
+  broad50: Broad-50
   bigtech6: BigTech-6
   consumer20: Consumer-20
   highvol15: High-Vol-15

@@ -50,7 +50,7 @@ small:
     experiment.max_n_frames: 320
   vary: {group: [rolling, split, long_rolling], strategy: [Setting A, Plain split], seed: 42}
 
-labels: {strategy: Strategy, equal_weight: Equal weight, benchmark: S&P 500}
+labels: {strategy: Strategy, benchmark: S&P 500}
 
 sections:
   Ten rolling years:

@@ -125,7 +125,7 @@ def test_sharpe_ratios_of_different_dates_are_not_paired(finished):
 def test_a_yardstick_is_one_row_beside_the_others(finished):
     table = drawn(finished, values="cagr", rows="skill", beside=["equal_weight", "benchmark"])
     test = runs(finished)[0].metrics["test"]
-    assert [row["skill"] for row in table.rows] == ["0", "4", "equal_weight", "benchmark"]
+    assert [row["skill"] for row in table.rows] == ["0", "4", "equal weight", "benchmark"]
     assert table.data["estimate"][2:].tolist() == [test["equal_weight"]["cagr"], test["benchmark"]["cagr"]]
 
 

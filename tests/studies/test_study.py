@@ -9,6 +9,8 @@ from benchmarl_pm.configuration import CONF
 from benchmarl_pm.results import wording
 from benchmarl_pm.results.run import Run
 from benchmarl_pm.studies.definition import read_study
+from benchmarl_pm.studies.measures import MEASURES
+from benchmarl_pm.studies.observations import UNITS
 from benchmarl_pm.studies.study import run_study
 
 # The exhibits whose groups the small setting leaves out.
@@ -98,3 +100,12 @@ def test_foresight_is_measured_against_the_best_asset_of_each_day(tmp_path):
     best = np.log(closes[run.terms["tickers"]]).diff().max(axis=1)[run.returns().index].sum()
     share = pd.read_csv(out / "results.csv").set_index("measure").at["share_of_best", "estimate"]
     assert share == pytest.approx(np.log1p(run.metrics["test"]["combined"]["total_return"]) / best)
+
+
+def test_the_manuals_example_runs_and_its_list_of_values_is_complete(tmp_path):
+    manual = (CONF.parent / "docs/studies.md").read_text(encoding="utf-8")
+    (tmp_path / "example.yaml").write_text(manual.split("```yaml")[1].split("```")[0], encoding="utf-8")
+    out = run_study(str(tmp_path / "example.yaml"), ["task.test=[2015-01-01,2015-03-31]"], tmp_path, small=True)
+    assert set(pd.read_csv(out / "edges.csv")["group"]) == {"learners", "baselines"}
+    assert [name for name in MEASURES if f"`{name}`" not in manual] == []
+    assert {name for unit in UNITS.values() for name in unit.measures} == set(MEASURES)
