@@ -1,9 +1,5 @@
 """The hierarchical agent's speed: per rebalance beside skfolio, and as whole processes against their targets."""
 
-import contextlib
-import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import fields
@@ -11,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import psutil
+from benchmarks.processes import row, run
 from skfolio.model_selection import WalkForward, cross_val_predict
 from skfolio.optimization import MeanRisk, ObjectiveFunction
 from threadpoolctl import threadpool_limits
@@ -46,20 +42,17 @@ PROCESSES = [  # the work, its file, its overrides, and its targets in seconds a
 ]
 
 
-def measure(data: Path) -> list[dict]:
+def measure(data: Path, scratch: Path) -> list[dict]:
     """Rows of {work, unit, ours, peer, theirs}; `data` holds stocks.parquet and intraday_15min.parquet."""
-    rows = [row for assets in (20, 100) for row in _beside_skfolio(data / "stocks.parquet", assets)]
+    rows = [each for assets in (20, 100) for each in _beside_skfolio(data / "stocks.parquet", assets)]
     tickers = pd.read_parquet(data / "intraday_15min.parquet", columns=["ticker"])["ticker"].unique()
     stocks = ",".join(f"'{ticker}'" for ticker in tickers if ticker not in ("SPY", "QQQ"))
     for work, file, overrides, most_seconds, most_memory in PROCESSES:
-        seconds, memory = _whole_process([f"data.path='{data / file}'", *overrides.format(stocks=stocks).split()])
-        rows.append(_row(f"{work}, whole process", "s", seconds, "target", most_seconds))
-        rows.append(_row(f"{work}, peak memory", "MB", memory, "target" if most_memory else None, most_memory))
+        source = "algorithm=hierarchical", "data=files", f"data.path='{data / file}'"
+        (seconds, memory, _), _ = run(scratch / work, *source, *overrides.format(stocks=stocks).split())
+        rows.append(row(f"{work}, whole process", "s", seconds, "target", most_seconds))
+        rows.append(row(f"{work}, peak memory", "MB", memory, "target" if most_memory else None, most_memory))
     return rows
-
-
-def _row(work: str, unit: str, ours: float, peer: str | None, theirs: float | None) -> dict:
-    return {"work": work, "unit": unit, "ours": ours, "peer": peer, "theirs": theirs}
 
 
 def _beside_skfolio(path: Path, assets: int) -> list[dict]:
@@ -88,7 +81,7 @@ def _beside_skfolio(path: Path, assets: int) -> list[dict]:
 
     peer = _milliseconds(theirs) / rebalances
     return [
-        _row(
+        row(
             f"{mode} mode at {assets} assets",
             "ms a rebalance",
             _milliseconds(ours, mode) / rebalances,
@@ -108,22 +101,3 @@ def _milliseconds(work: Callable[..., None], *arguments: str) -> float:
             work(*arguments)
             times.append(time.process_time() - start)
     return 1000 * min(times)
-
-
-def _whole_process(overrides: list[str]) -> tuple[float, float]:
-    """Wall seconds and peak megabytes. Memory is sampled, since a child's own high-water mark includes its parent's."""
-    with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "benchmarl_pm.run", "algorithm=hierarchical", "data=files", *overrides]
-        start, peak = time.perf_counter(), 0
-        process = psutil.Popen([*command, f"hydra.run.dir='{folder}/run'"], stdout=subprocess.DEVNULL)
-        while process.poll() is None:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                peak = max(peak, process.memory_info().rss)
-            time.sleep(0.01)
-        if process.returncode:
-            raise subprocess.CalledProcessError(process.returncode, command)
-        return time.perf_counter() - start, peak / 1e6
-
-
-if __name__ == "__main__":
-    print(pd.DataFrame(measure(Path(sys.argv[1]))).to_string(index=False))
