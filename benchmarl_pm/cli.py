@@ -8,13 +8,19 @@ from benchmarl_pm.console import short_errors, show_progress
 
 
 def main(argv: list[str] | None = None) -> None:
-    parser = _parser()
-    args, rest = parser.parse_known_args(argv)
-    if rest and (not hasattr(args, "overrides") or any(word.startswith("-") for word in rest)):
-        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    args = parse_arguments(argv)
     show_progress()
     with short_errors():
-        _dispatch(args, [*getattr(args, "overrides", ()), *rest])  # argparse leaves those that follow an option
+        _dispatch(args, args.overrides)
+
+
+def parse_arguments(argv: list[str] | None) -> argparse.Namespace:
+    parser = _parser()
+    args, rest = parser.parse_known_args(argv)  # argparse leaves over the overrides that follow an option
+    if rest and (not hasattr(args, "overrides") or any(word.startswith("-") for word in rest)):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    args.overrides = [*getattr(args, "overrides", ()), *rest]
+    return args
 
 
 def _parser() -> argparse.ArgumentParser:

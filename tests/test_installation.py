@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.making import SHORT
 
@@ -64,9 +65,8 @@ def test_a_wheel_serves_every_command(source):
     assert "AAPL" in call(tool, "data", "task=sample_pm", **options)
     call(tool, "report", run, "dear", "--out", "both", **options)
     call(tool, "study", "off_policy", "--small", "--out", "study", **options)
-    (work / "grid.yaml").write_text(
-        "method: grid\nmetric: {name: objective, goal: maximize}\nparameters: {algorithm: {values: [hrp, momentum]}}"
-    )
+    grid = yaml.safe_load((ROOT / "sweeps/diversity.yaml").read_text())
+    (work / "grid.yaml").write_text(yaml.dump(grid | {"parameters": {"algorithm": {"values": ["hrp", "momentum"]}}}))
     call(tool, "sweep", "grid.yaml", *job[:2], "--out", "grid", **options)
     assert all((work / name / "report.html").exists() for name in ("both", "study"))
     assert len(list(work.glob("grid/*/metrics.json"))) == 2
