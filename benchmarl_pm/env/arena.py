@@ -56,4 +56,6 @@ class Arena:
         tickers = self.inputs.market.tickers
         allowed = [np.isin(self.exchange.assets, held) | ~self.exchange.risky for held in mandates(self.task, tickers)]
         bars = period if isinstance(period, range) else self.bars(period)
+        if bars.start <= self.observer.warm_up:
+            raise InputError(f"too little history: agents need {self.observer.warm_up} bars before their first")
         return Game(self.exchange, self.observer, self.task, self.diversity, np.array(allowed), bars, period == "train")

@@ -36,8 +36,6 @@ def in_trained_order(settings: Settings, policy: Policy) -> Settings:
 
 
 def team_for(policy: Policy, plan: Plan, bars: range) -> Team:
-    if bars.start <= plan.arena.observer.warm_up:
-        raise InputError(f"too little history: the policy needs {plan.arena.observer.warm_up} bars before its first")
     if (width := plan.arena.game(bars).observation_shape[-1]) != policy.width:
         raise InputError(
             f"this policy reads {policy.width} values, but here there are {width}: task.vix, task.factors and "

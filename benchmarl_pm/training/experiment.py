@@ -2,6 +2,8 @@
 
 import copy
 import dataclasses
+import gc
+import shutil
 import time
 from collections.abc import Callable
 from functools import cached_property
@@ -23,9 +25,9 @@ from benchmarl_pm.training.config import LearnerConfig, Recipe
 from benchmarl_pm.training.curve import add_losses, mean_reward, require_finite
 from benchmarl_pm.training.direct import DirectLearner
 from benchmarl_pm.training.fast.learner import FastLearner
+from benchmarl_pm.training.loggers import close_logs, join_open_run
 from benchmarl_pm.training.loop import Learner, train
 from benchmarl_pm.training.planning import route
-from benchmarl_pm.training.shared_wandb import join_open_run
 
 Weights = dict[str, dict[str, Any]]  # the state of each group's networks
 
@@ -57,7 +59,7 @@ class PortfolioExperiment(Experiment):
         self.best: dict[str, Any] | None = None  # under keep_best: the best validation reward, and its weights
         self.evaluation_time = 0.0
         super().__init__(task, algorithm_config, model_config, seed, config, critic_model_config, callbacks)
-        if found := checkpoint.saved(self.folder_name / "checkpoints"):
+        if folder and (found := checkpoint.saved(folder / "checkpoints")):
             self.load_state_dict(checkpoint.load(found[-1]))
 
     # --- Set-up
@@ -101,7 +103,7 @@ class PortfolioExperiment(Experiment):
         config, shared = self.config, join_open_run(self.config.loggers)
         self.config = dataclasses.replace(config, loggers=[x for x in config.loggers if not shared or x != "wandb"])
         super()._setup_logger()
-        self.config, self._shares_wandb = config, bool(shared)
+        self.config = config
         self.logger.loggers += shared
 
     @cached_property
@@ -136,6 +138,7 @@ class PortfolioExperiment(Experiment):
     def _collection_loop(self) -> None:
         if self.learner:
             return train(self, self.learner)
+        gc.collect()  # reference cycles can keep an earlier experiment's replay buffers, gigabytes of them, alive
         super()._setup_collector()
         if self.n_iters_performed and not self.config.collect_with_grad:
             self.collector.set_seed(self.seed + self.total_frames)  # not the first batches' episodes again
@@ -184,8 +187,9 @@ class PortfolioExperiment(Experiment):
     def close(self) -> None:
         if collector := self.__dict__.pop("collector", None):
             collector.shutdown()
-        if not self._shares_wandb:
-            self.logger.finish()
+        close_logs(self.logger)
+        for group in self.group_map:
+            shutil.rmtree(self.folder_name / f"buffer_{group}", ignore_errors=True)  # of buffer_device=disk
 
     # --- Checkpoints
 

@@ -1,6 +1,7 @@
 from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 import torch
 from benchmarl.experiment import Callback
@@ -159,6 +160,13 @@ def test_what_it_does_not_cover_takes_the_stock_loop(tmp_path, override):
     run = experiment(tmp_path, override)
     assert run.loop == "stock"
     assert "does not cover" in run.route.detour
+
+
+def test_a_finished_training_leaves_no_log_open(tmp_path):
+    run = experiment(tmp_path)
+    run.run()
+    assert list(tmp_path.glob("logs/scalars/*.csv"))
+    assert not [file for file in psutil.Process().open_files() if file.path.startswith(str(tmp_path))]
 
 
 def test_matrix_product_against_numpy():

@@ -1,1 +1,5 @@
-"""PPO on MLPs with a closed-form backward pass, compiled by numba."""
+"""PPO on MLPs with a closed-form backward pass, compiled by numba.
+
+numba renews a cached kernel only when the kernel's own file changes: after editing one that others call, delete this
+folder's `__pycache__`.
+"""

@@ -16,6 +16,7 @@ from benchmarl_pm.errors import RunError
 from benchmarl_pm.training.fast import ppo
 from benchmarl_pm.training.fast.batch import as_batch
 from benchmarl_pm.training.fast.coverage import listens, model_of
+from benchmarl_pm.training.fast.distribution import Distribution
 from benchmarl_pm.training.fast.mirror import Mirror
 from benchmarl_pm.training.fast.mlp import Frames, outputs
 from benchmarl_pm.training.fast.rollout import Actors, Rollout, Tables, roll_out
@@ -35,7 +36,7 @@ class FastLearner:
         self.game: Game = experiment.task.game("train")
         nets = [actor.net for actor in self.actors]
         softplus = mappings(experiment.algorithm.scale_mapping)
-        self.distribution = ppo.Distribution(softplus.bias, softplus.min_val, experiment.algorithm.use_tanh_normal)
+        self.distribution = Distribution(softplus.bias, softplus.min_val, experiment.algorithm.use_tanh_normal)
         self.team = Actors(nets, Tables(self.game.observer), self.distribution)
         self.episodes = experiment.config.on_policy_n_envs_per_worker
         self.state = self.game.reset(self.game.first_turns(np.random.default_rng(experiment.seed), self.episodes))
@@ -91,14 +92,9 @@ class FastLearner:
 
     def _plan(self, agent: int, rewards: np.ndarray) -> tuple[Callable[[], np.ndarray], Callable[[], np.ndarray]]:
         """Estimate an agent's advantages, and return the training of its actor and of its critic, ready to run."""
-        experiment, rollout = self.experiment, self.rollout
-        config, algorithm, actor, critic = (
-            experiment.config,
-            experiment.algorithm,
-            self.actors[agent],
-            self.critics[agent],
-        )
-        viewer = None if experiment.algorithm_config.has_centralized_critic() else agent
+        config, algorithm, rollout = self.experiment.config, self.experiment.algorithm, self.rollout
+        actor, critic = self.actors[agent], self.critics[agent]
+        viewer = None if algorithm.has_centralized_critic else agent
         states = self._frames(viewer, rollout.holdings, rollout.closes)
         values = outputs(critic.net, states, 1).reshape(rewards.shape)
         following, cut = np.roll(values, -1, axis=0), np.r_[rollout.ends[:-1], True]
@@ -106,29 +102,16 @@ class FastLearner:
         following[cut] = outputs(critic.net, last, 1).reshape(-1, self.episodes)
         advantage = ppo.advantages(rewards, values, following, rollout.ends, config.gamma, algorithm.lmbda).ravel()
 
-        orders, noise = self.shuffle(agent, len(advantage))
-        draws, density = (_by_frame(array[:, :, agent]) for array in (rollout.draws, rollout.log_density))
-        objective = ppo.Objective(
-            float(algorithm.clip_epsilon),
-            float(algorithm.entropy_coef),
-            experiment.learner_config.normalize_advantage,
-            self.distribution,
-        )
-        size, clip = config.on_policy_minibatch_size, config.clip_grad_val
         observed = states if viewer is not None else self._frames(agent, rollout.holdings, rollout.closes)
+        draws, density = (_by_frame(array[:, :, agent]) for array in (rollout.draws, rollout.log_density))
         seen, targets = ppo.Experience(draws, density, advantage), advantage + values.ravel()
+        orders, noise = self.shuffle(agent, len(advantage))
+        epsilon, bonus, coef = map(float, (algorithm.clip_epsilon, algorithm.entropy_coef, algorithm.critic_coef))
+        objective = ppo.Objective(epsilon, bonus, self.experiment.learner_config.normalize_advantage, self.distribution)
+        size, clip = config.on_policy_minibatch_size, config.clip_grad_val
         return (
             partial(ppo.train_actor, actor.net, observed, seen, orders, noise, size, objective, actor.adam(clip)),
-            partial(
-                ppo.train_critic,
-                critic.net,
-                states,
-                targets,
-                orders,
-                size,
-                float(algorithm.critic_coef),
-                critic.adam(clip),
-            ),
+            partial(ppo.train_critic, critic.net, states, targets, orders, size, coef, critic.adam(clip)),
         )
 
     def shuffle(self, agent: int, frames: int) -> tuple[np.ndarray, np.ndarray]:

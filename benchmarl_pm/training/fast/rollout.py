@@ -6,8 +6,8 @@ import numpy as np
 
 from benchmarl_pm.env.game import Game, State
 from benchmarl_pm.env.observation import Observer
+from benchmarl_pm.training.fast.distribution import Distribution, sample
 from benchmarl_pm.training.fast.mlp import Frames, Net
-from benchmarl_pm.training.fast.ppo import Distribution, sample
 
 
 class Tables:
