@@ -41,6 +41,8 @@ SHARPES = {
 # Each is at this place in metrics.json, where {} is the portfolio.
 _STORED = {name: f"test.{{}}.{name}" for name in tables.METRICS if name not in SHARPES} | {
     "objective": "objective",
+    "training_frames": "training.frames",
+    "training_seconds": "training.seconds",
     "validation_sharpe": "validation.{}.sharpe",
     "effective_bets": "statistics.{}.effective_bets",
     "break_even_bps": "statistics.{}.break_even_bps",
@@ -68,6 +70,8 @@ _HEADINGS = tables.METRICS | {
     "over_equal_weight_at_5_bps": ("Sharpe less equal weight's, at 5 bp", "+.3f"),
     "over_benchmark": ("Sharpe less the benchmark's", "+.3f"),
     "objective": ("Validation objective", ".4f"),
+    "training_frames": ("Frames", ",.0f"),
+    "training_seconds": ("Seconds of training", ".1f"),
     "validation_sharpe": ("Validation Sharpe", ".3f"),
     "effective_bets": ("Effective bets", ".2f"),
     "break_even_bps": ("Fee that ends the edge (bp)", ".1f"),

@@ -1,0 +1,56 @@
+title: Does the recommended preset survive trading costs?
+question: >-
+  preset=recommended was chosen on data up to 2014, and then frozen. Net of 5 bp, the goal is a Sharpe ratio above the
+  index's on the sectors, at least equal weight's on most stock universes, and a tenth of the thesis's turnover.
+
+set: {task.cost_bps: 5}
+
+groups:
+  sectors:
+    set: {task: sector_pm}
+    vary:
+      setting:
+        Thesis: {task.reward_cost_bps: 0} # trained without costs, as in the thesis
+        Recommended: {preset: recommended}
+      seed: &seeds [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
+  stocks:
+    set: {preset: recommended}
+    vary:
+      task: [bigtech6, consumer20, healthcare10, defensive15, highvol15, broad50]
+      seed: *seeds
+
+small:
+  set: {data: synthetic, experiment.on_policy_collected_frames_per_batch: 160, experiment.max_n_frames: 160}
+  vary: {task: bigtech6, seed: 0}
+
+labels: {setting: Setting, task: Universe, benchmark: S&P 500}
+
+sections:
+  Sectors, 2015-2023:
+    - kind: table
+      name: sectors
+      caption: The combined book, after costs. Equal weight is on the same schedule as each setting.
+      where: {group: sectors}
+      values: [sharpe, over_equal_weight, over_benchmark, turnover, tilt]
+      rows: setting
+    - kind: lines
+      name: lead
+      caption: Wealth over equal weight's.
+      where: {group: sectors}
+      per: bar
+      values: lead
+      x: date
+      colour: setting
+  Stocks, 2024-01 to 2025-01:
+    - kind: table
+      name: stocks
+      caption: The combined book, after costs.
+      where: {group: stocks}
+      values: [sharpe, over_equal_weight, turnover, tilt]
+      rows: task
+    - kind: intervals
+      name: edges
+      caption: Sharpe ratio less equal weight's, after costs.
+      where: {group: stocks}
+      values: over_equal_weight
+      rows: task
