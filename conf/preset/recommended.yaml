@@ -11,13 +11,13 @@ task:
   rebalance: weekly
   trade_rate: 0.25
   action_scale: 2
-  relative_reward: false
+  relative_reward: true
   market_signals: false
   lookback: 1
   features: [momentum_5, momentum_20, momentum_60, momentum_120_20, volatility_60, beta_60]
   episode_length: 26
 algorithm:
-  anchor: 1
+  anchor: 10
 model:
   hidden_size: 8
 experiment:
@@ -26,4 +26,4 @@ experiment:
   max_n_frames: 49_920 # 60 updates
 learner:
   lr_final: 0.001
-  keep_best: true
+  keep_best: false
