@@ -112,8 +112,8 @@ class PortfolioExperiment(Experiment):
             return None
         return FastLearner(self) if self.loop == "fast" else DirectLearner(self)
 
-    def iteration_seed(self) -> list[int]:
-        return [self.seed, self.n_iters_performed + 1]
+    def iteration_seed(self, ahead: int = 0) -> list[int]:
+        return [self.seed, self.n_iters_performed + 1 + ahead]
 
     # --- Training
 

@@ -93,11 +93,17 @@ def test_compiled_actors_act_as_the_torch_policy_does(tmp_path):
     assert compiled != pytest.approx(fast, abs=1e-4)
 
 
-def test_weights_depend_on_the_seed_and_not_on_the_cores(tmp_path):
+class Shrinker(Callback):
+    def on_train_end(self, training_td, group):
+        parameters(self.experiment)[0].data *= 0.5
+
+
+@pytest.mark.parametrize("callbacks", [[], [Shrinker]], ids=["plain", "actors edited between batches"])
+def test_weights_depend_on_the_seed_and_not_on_the_cores(tmp_path, callbacks):
     def trained(name, seed, threads):
         before = torch.get_num_threads()
         torch.set_num_threads(threads)
-        run = experiment(tmp_path / name, f"seed={seed}")
+        run = experiment(tmp_path / name, f"seed={seed}", callbacks=[callback() for callback in callbacks])
         run.run()
         torch.set_num_threads(before)
         return torch.cat([p.detach().flatten() for p in parameters(run)])

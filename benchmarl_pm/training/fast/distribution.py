@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarl_pm.training.fast.arithmetic import exp, f32, inlined, kernel, log, tanh
-from benchmarl_pm.training.fast.mlp import Frames, Net, outputs
+from benchmarl_pm.training.fast.mlp import Frames, Memo, Net, outputs
 
 _U_LIMIT = math.atanh(f32(1 - 1e-6))  # TorchRL keeps actions this far inside (−1, 1)
 _LOG_ROOT_2PI = math.log(2 * math.pi) / 2
@@ -106,12 +106,12 @@ def exact_entropy(head: Head, size: int) -> np.float32:
 
 @kernel
 def sample(
-    actor: Net, frames: Frames, noise: np.ndarray, distribution: Distribution
+    actor: Net, frames: Frames, memo: Memo, noise: np.ndarray, distribution: Distribution
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Actions, their draws u and the draws' log densities, for standard normal `noise` of shape (frames, assets)."""
     count, assets = noise.shape
     head, flat, actions = new_head(noise.size), noise.reshape(-1), np.empty(noise.size, f32)
-    read_outputs(head, outputs(actor, frames, 2 * assets), count, assets, distribution)
+    read_outputs(head, outputs(actor, frames, memo, 2 * assets), count, assets, distribution)
     for i in range(len(flat)):
         u = head.loc[i] + head.scale[i] * flat[i]
         head.draw[i], actions[i] = (_limited(u), tanh(_limited(u))) if distribution.squashed else (u, u)

@@ -1,9 +1,9 @@
 """IPPO and MAPPO on the compiled kernels, for a BenchMARL experiment with one agent in each group."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,8 +18,15 @@ from benchmarl_pm.training.fast.batch import as_batch
 from benchmarl_pm.training.fast.coverage import listens, model_of
 from benchmarl_pm.training.fast.distribution import Distribution
 from benchmarl_pm.training.fast.mirror import Mirror
-from benchmarl_pm.training.fast.mlp import Frames, outputs
+from benchmarl_pm.training.fast.mlp import Frames, Memo, outputs
 from benchmarl_pm.training.fast.rollout import Actors, Rollout, Tables, roll_out
+
+
+class Collected(NamedTuple):
+    seed: list[int]
+    weights: list[bytes]  # the actors', which with the seed decide the rest
+    rollout: Rollout
+    state: State
 
 
 class FastLearner:
@@ -41,18 +48,27 @@ class FastLearner:
         self.episodes = experiment.config.on_policy_n_envs_per_worker
         self.state = self.game.reset(self.game.first_turns(np.random.default_rng(experiment.seed), self.episodes))
         self.earned = np.zeros(self.state.mean.shape)  # each running episode's reward so far
-        self.pool = ThreadPoolExecutor(torch.get_num_threads())
+        self.threads = torch.get_num_threads()
+        self.pool = ThreadPoolExecutor(self.threads)
+        self.latest: Collected | None = None
 
     def _mirror(self, group: str, role: str, loss: str, model: Any) -> Mirror:
         parameters = getattr(self.experiment.losses[group], f"{role}_network_params")
         relu = model_of(model, group).activation_class is torch.nn.ReLU
         return Mirror(parameters, self.experiment.optimizers[group][loss], relu)
 
+    def _collected(self, seed: list[int]) -> Collected:
+        """`update` asks for the next batch early. It is played again if a callback has changed an actor since."""
+        weights = [net.weights.tobytes() for net in self.team.nets]
+        if self.latest is None or self.latest[:2] != (seed, weights):
+            rng = np.random.default_rng(seed)
+            steps = self.experiment.config.on_policy_collected_frames_per_batch // self.episodes
+            noise = rng.standard_normal((steps, len(self.groups), self.episodes, self.game.n_assets), np.float32)
+            self.latest = Collected(seed, weights, *roll_out(self.game, self.team, self.state, noise, rng))
+        return self.latest
+
     def collect(self) -> TensorDictBase:
-        rng = np.random.default_rng(self.experiment.iteration_seed())
-        steps = self.experiment.config.on_policy_collected_frames_per_batch // self.episodes
-        noise = rng.standard_normal((steps, len(self.groups), self.episodes, self.game.n_assets), np.float32)
-        self.rollout, self.state = roll_out(self.game, self.team, self.state, noise, rng)
+        self.rollout, self.state = self._collected(self.experiment.iteration_seed())[2:]
         totals = np.empty_like(self.rollout.rewards)
         for step, ended in enumerate(self.rollout.ends):
             totals[step] = self.earned + self.rollout.rewards[step]
@@ -76,7 +92,10 @@ class FastLearner:
         groups = [group for group in self.groups if group in self.experiment.train_group_map]
         rewards = [batch["next", group, "reward"][..., 0, 0].T.contiguous().numpy() for group in groups]
         plans = list(self.pool.map(self._plan, map(self.groups.index, groups), rewards))
-        jobs = [[self.pool.submit(job) for job in role] for role in zip(*plans, strict=True)]  # the longer ones first
+        jobs = [[self.pool.submit(job) for job in role] for role in zip(*plans, strict=True)]  # the actors first
+        if jobs and self.threads > 1:  # playing takes one core and needs no critic, so it goes beside their training
+            wait(jobs[0])
+            self._collected(self.experiment.iteration_seed(ahead=1))
         names = ppo.ACTOR_FIGURES + ppo.CRITIC_FIGURES
         figures = {}
         for group, *own in zip(groups, *jobs, strict=True):
@@ -96,10 +115,11 @@ class FastLearner:
         actor, critic = self.actors[agent], self.critics[agent]
         viewer = None if algorithm.has_centralized_critic else agent
         states = self._frames(viewer, rollout.holdings, rollout.closes)
-        values = outputs(critic.net, states, 1).reshape(rewards.shape)
+        memo = Memo.blank(critic.net, len(states.now))
+        values = outputs(critic.net, states, memo, 1).reshape(rewards.shape)
         following, cut = np.roll(values, -1, axis=0), np.r_[rollout.ends[:-1], True]
         last = self._frames(viewer, rollout.next_holdings[cut], rollout.next_closes[cut])
-        following[cut] = outputs(critic.net, last, 1).reshape(-1, self.episodes)
+        following[cut] = outputs(critic.net, last, memo, 1).reshape(-1, self.episodes)
         advantage = ppo.advantages(rewards, values, following, rollout.ends, config.gamma, algorithm.lmbda).ravel()
 
         observed = states if viewer is not None else self._frames(agent, rollout.holdings, rollout.closes)

@@ -32,6 +32,17 @@ class Frames(NamedTuple):
     visible: int  # those of them that this agent sees; the rest are 0
 
 
+class Memo(NamedTuple):
+    """The market's part of a net's first layer at each close. It holds only until the net's weights change."""
+
+    known: np.ndarray  # (bars,)
+    sums: np.ndarray  # (bars, width), biases included
+
+    @classmethod
+    def blank(cls, net: Net, bars: int) -> "Memo":
+        return cls(np.zeros(bars, bool), np.empty((bars, net.layers[0, 2]), f32))
+
+
 class Adam(NamedTuple):
     rate: float
     beta1: float
@@ -62,11 +73,15 @@ def _copy(target: np.ndarray, source: np.ndarray) -> None:
         target[i] = source[i]
 
 
+@inlined
+def _padded(rows: int) -> int:
+    return -(-rows // ROWS) * ROWS
+
+
 @kernel
-def forward(net: Net, frames: Frames, chosen: np.ndarray, values: list[np.ndarray]) -> None:
-    """Pass up to `CHUNK` chosen frames through the net, into the first rows of `values`."""
+def _assemble(frames: Frames, chosen: np.ndarray, inputs: np.ndarray) -> None:
     own, bars = frames.holdings.shape[1], len(frames.now)
-    assets, inputs = len(frames.returns) // bars, values[0]
+    assets = len(frames.returns) // bars
     for row, frame in enumerate(chosen):
         close = frames.closes[frame]
         newest = (bars - 1 - close) * assets
@@ -74,22 +89,36 @@ def forward(net: Net, frames: Frames, chosen: np.ndarray, values: list[np.ndarra
         _copy(inputs[row, own:], frames.returns[newest : newest + frames.visible])
         _copy(inputs[row, own + frames.window :], frames.now[close])
 
-    rows = -(-len(chosen) // ROWS) * ROWS
-    for index in range(len(net.layers)):
-        weights, out = layer(net, net.weights, index), values[index + 1][:rows]
-        for row in range(rows):
-            _copy(out[row], weights[-1])
-        multiply(out, values[index], weights[:-1], True)
-        if index < len(net.layers) - 1:
-            flat = out.reshape(-1)
-            for i in range(len(flat)):
-                flat[i] = (f32(0) if flat[i] < 0 else flat[i]) if net.relu else tanh(flat[i])
+
+@kernel
+def _apply(weights: np.ndarray, inputs: np.ndarray, out: np.ndarray) -> None:
+    for row in range(len(out)):
+        _copy(out[row], weights[-1])
+    multiply(out, inputs, weights[:-1], True)
+
+
+@kernel
+def _after_first_layer(net: Net, rows: int, values: list[np.ndarray]) -> None:
+    for index in range(1, len(net.layers)):
+        flat = values[index][:rows].reshape(-1)
+        for i in range(len(flat)):
+            flat[i] = (f32(0) if flat[i] < 0 else flat[i]) if net.relu else tanh(flat[i])
+        _apply(layer(net, net.weights, index), values[index], values[index + 1][:rows])
+
+
+@kernel
+def forward(net: Net, frames: Frames, chosen: np.ndarray, values: list[np.ndarray]) -> None:
+    """Pass up to `CHUNK` chosen frames through the net, into the first rows of `values`."""
+    rows = _padded(len(chosen))
+    _assemble(frames, chosen, values[0])
+    _apply(layer(net, net.weights, 0), values[0], values[1][:rows])
+    _after_first_layer(net, rows, values)
 
 
 @kernel
 def backward(net: Net, count: int, values: list[np.ndarray], slopes: list[np.ndarray], add: bool) -> None:
     """Carry the loss's slopes in the outputs, `slopes[-1]`, back into `net.gradient`; onto it if `add`."""
-    rows = -(-count // ROWS) * ROWS
+    rows = _padded(count)
     for index in range(len(net.layers) - 1, -1, -1):
         gradient, slope = layer(net, net.gradient, index), slopes[index + 1]
         multiply(gradient[:-1], values[index].T, slope[:count], add)
@@ -129,13 +158,33 @@ def descend(net: Net, adam: Adam) -> float:
 
 
 @kernel
-def outputs(net: Net, frames: Frames, width: int) -> np.ndarray:
-    """The first `width` outputs for every frame."""
-    values, order = workspace(net), np.arange(len(frames.closes))
-    result = np.empty((len(order), width), f32)
-    for start in range(0, len(order), CHUNK):
-        chosen = order[start : start + CHUNK]
-        forward(net, frames, chosen, values)
+def _memorise(net: Net, frames: Frames, memo: Memo, values: list[np.ndarray]) -> None:
+    fresh, count = np.empty(len(frames.closes), np.int64), 0
+    for frame, close in enumerate(frames.closes):
+        if not memo.known[close]:
+            memo.known[close], fresh[count], count = True, frame, count + 1
+    for start in range(0, count, CHUNK):
+        chosen = fresh[start : min(start + CHUNK, count)]
+        _assemble(frames, chosen, values[0])
+        values[0][:, : frames.holdings.shape[1]] = 0
+        _apply(layer(net, net.weights, 0), values[0], values[1][: _padded(len(chosen))])
         for row, frame in enumerate(chosen):
-            _copy(result[frame], values[-1][row, :width])
+            _copy(memo.sums[frames.closes[frame]], values[1][row])
+
+
+@kernel
+def outputs(net: Net, frames: Frames, memo: Memo, width: int) -> np.ndarray:
+    """The first `width` outputs for every frame. Frames at one close differ only in holdings, and share the rest."""
+    values, (total, own) = workspace(net), frames.holdings.shape
+    _memorise(net, frames, memo, values)
+    result = np.empty((total, width), f32)
+    for start in range(0, total, CHUNK):
+        count = min(CHUNK, total - start)
+        for row in range(count):
+            _copy(values[0][row], frames.holdings[start + row])
+            _copy(values[1][row], memo.sums[frames.closes[start + row]])
+        multiply(values[1][: _padded(count)], values[0], layer(net, net.weights, 0)[:own], True)
+        _after_first_layer(net, _padded(count), values)
+        for row in range(count):
+            _copy(result[start + row], values[-1][row, :width])
     return result

@@ -7,7 +7,7 @@ import numpy as np
 from benchmarl_pm.env.game import Game, State
 from benchmarl_pm.env.observation import Observer
 from benchmarl_pm.training.fast.distribution import Distribution, sample
-from benchmarl_pm.training.fast.mlp import Frames, Net
+from benchmarl_pm.training.fast.mlp import Frames, Memo, Net
 
 
 class Tables:
@@ -56,11 +56,12 @@ def roll_out(
 ) -> tuple[Rollout, State]:
     """Take a step for each of `noise`, (steps, agents, episodes, assets), and start anew whenever episodes end."""
     steps, squashed = [], actors.distribution.squashed
+    memos = [Memo.blank(net, len(actors.tables.now)) for net in actors.nets]
     for step_noise in noise:
         closes, holdings = game.closes[state.turn], state.holdings
         drawn = [
-            sample(net, actors.tables.frames(agent, holdings, closes), step_noise[agent], actors.distribution)
-            for agent, net in enumerate(actors.nets)
+            sample(net, actors.tables.frames(agent, holdings, closes), memo, step_noise[agent], actors.distribution)
+            for agent, (net, memo) in enumerate(zip(actors.nets, memos, strict=True))
         ]
         actions, draws, density = (np.array(part).swapaxes(0, 1) for part in zip(*drawn, strict=True))
         state, result = game.step(state, np.ascontiguousarray(actions if squashed else actions.clip(-1, 1), float))
