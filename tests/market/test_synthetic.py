@@ -16,7 +16,7 @@ def test_prices_do_not_depend_on_how_far_the_span_runs(interval, bars_per_year):
     assert len(short.arrays) == 8
     assert (short.low <= np.minimum(short.open, short.close)).all()
     assert (short.high >= np.maximum(short.open, short.close)).all()
-    assert "synthetic" in short.notes[0]
+    assert "Synthetic" in short.notes[0]
     assert load(data | {"seed": 1}, **SERIES).content_hash != short.content_hash
 
 
