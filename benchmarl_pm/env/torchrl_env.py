@@ -83,6 +83,6 @@ def split_by_group(leaves: dict, group_map: dict[str, list[str]], axis: int = 1)
     sizes = [len(agents) for agents in group_map.values()]
     parts = zip(*(leaf.split(sizes, axis) for leaf in leaves.values()), strict=True)
     return {
-        group: TensorDict(dict(zip(leaves, own, strict=True)), own[0].shape[: axis + 1])
+        group: TensorDict(dict(zip(leaves, own, strict=True)), own[0].shape[: axis + 1], own[0].device)
         for group, own in zip(group_map, parts, strict=True)
     }

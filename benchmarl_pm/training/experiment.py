@@ -140,8 +140,10 @@ class PortfolioExperiment(Experiment):
             return train(self, self.learner)
         gc.collect()  # reference cycles can keep an earlier experiment's replay buffers, gigabytes of them, alive
         super()._setup_collector()
-        if self.n_iters_performed and not self.config.collect_with_grad:
-            self.collector.set_seed(self.seed + self.total_frames)  # not the first batches' episodes again
+        if not self.config.collect_with_grad:
+            self.collector.env.set_spec_lock_()  # or TorchRL reads the specs anew at every step
+            if self.n_iters_performed:
+                self.collector.set_seed(self.seed + self.total_frames)  # not the first batches' episodes again
         return super()._collection_loop()
 
     def _on_batch_collected(self, batch: TensorDictBase) -> None:
