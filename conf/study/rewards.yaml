@@ -3,7 +3,7 @@ question: >-
   Choi (2024) finds that a PPO agent rewarded with raw log returns stays at equal weights, that one rewarded with the
   differential Sharpe ratio does not, and that scaling the log return changes what it learns. Is that so?
 
-set: {task: sector_pm, algorithm: ppo, experiment.max_n_frames: 1512000}
+set: {task: sector_pm, algorithm: ppo, experiment.max_n_frames: 756000}
 
 groups:
   ppo:
