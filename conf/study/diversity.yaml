@@ -35,7 +35,7 @@ sections:
   In short:
     - >-
       The rule “as printed” follows the thesis's equations to the letter. The default rule follows its text, by which
-      λ = 0 is no penalty and the TV penalty pushes agents apart.
+      λ = 0 is no penalty and the TV penalty is on likeness, not on distance.
     - kind: lines
       name: headline
       caption: What the correlation penalty does to the agents' likeness, and to their edge over equal weight.
@@ -46,11 +46,18 @@ sections:
       colour: rule
     - kind: table
       name: effect
-      caption: The heaviest penalty less none, seed by seed.
+      caption: How the agents differ under the heaviest penalty less none, seed by seed.
+      where: {diversity.weight: 0.9}
+      versus: {diversity.weight: 0}
+      values: [agent_correlation, agent_distance, return_gap]
+      rows: [rule, diversity]
+    - kind: table
+      name: gain
+      caption: What they earn and trade under the heaviest penalty less none, seed by seed.
       where: {diversity.weight: 0.9}
       portfolios: agents
       versus: {diversity.weight: 0}
-      values: [agent_correlation, agent_distance, sharpe, total_return, weight_change, return_gap]
+      values: [sharpe, total_return, weight_change]
       rows: [rule, diversity]
     - kind: table
       name: edge
