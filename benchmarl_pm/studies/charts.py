@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,9 @@ def lines(exhibit: Exhibit, observed: Observed, named: Naming) -> Figure:
         if measure in ("wealth", "lead"):
             figures.wealth_axis(axes, axes.get_ylabel())
         _label_x(axes, x, part[x], named)
+    for (left, name), (right, again) in pairwise([(axes, axes.get_ylabel()) for axes in grid]):
+        if name == again and left.get_position().y0 == right.get_position().y0:
+            right.set_ylabel("")  # once a row leaves room for long ticks
     _legend(figure, grid, exhibit, named)
     return figure
 
