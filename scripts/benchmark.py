@@ -1,14 +1,14 @@
 """Time benchmarl_pm beside its peers, in one go. docs/speed.md has the method and the current figures."""
 
 import argparse
-import contextlib
-import io
 import tempfile
 from pathlib import Path
 
 import pandas as pd
 from benchmarks import allocation, breadth, envs, training
 from matplotlib.figure import Figure
+
+from benchmarl_pm.studies.worker import silenced
 
 ROOT = Path(__file__).parent.parent
 PARTS = ("training", "grid", "envs", "breadth", "allocation")
@@ -35,7 +35,7 @@ def main() -> None:
         if part == "allocation" and args.data is None:
             print("Skipping allocation, which needs --data.")
             continue
-        with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(io.StringIO()):
+        with tempfile.TemporaryDirectory() as scratch, silenced():
             table = pd.DataFrame(parts[part](Path(scratch))).astype({"theirs": float})
         tables.append(table.assign(ratio=table["ours"] / table["theirs"]))
         print(

@@ -1,6 +1,5 @@
 """Every feature, small and large, through the command line and through Python."""
 
-import shutil
 import sys
 import time
 from collections.abc import Callable
@@ -22,6 +21,8 @@ INTRADAY += " task.validation=[2014-10-01,2014-12-31] task.test=[2015-01-01,2015
 ASSET_WISE = "model=layers/asset_wise experiment.max_n_frames=2000 task.test=[2015-01-01,2015-12-31]"
 WIDE = "model.num_cells=[256,256,100] critic_model.num_cells=[256,256,100]"
 SPECIALISTS = "task.specialists=[[S0,S1,S2],[S3,S4,S5]] task.reward=[dsr,log_return] task.lookback=[20,60]"
+MANY = "data=synthetic experiment.max_n_frames=8080 diversity=correlation,tv diversity.weight=range(0,1,0.1)"
+MANY += " seed=range(4) hydra/launcher=joblib"
 CASES = {
     "IPPO: 2 agents, 11 assets, 8 years": FAST,
     "16 agents": "experiment.max_n_frames=24240 task.n_agents=16",
@@ -56,8 +57,7 @@ def measure(scratch: Path) -> list[dict]:
         rows += _interfaces(work, timing.seconds, python, timing.megabytes)
 
     learner = scratch / "command_0"
-    for copy in range(80):
-        shutil.copytree(learner, scratch / "many" / str(copy), ignore=shutil.ignore_patterns("training", "*.pt"))
+    timed(sys.executable, "-m", "benchmarl_pm.run", "-m", *MANY.split(), f"hydra.sweep.dir='{scratch}/many'")
     commands = {
         "evaluate": (
             ["evaluate", learner, "task.cost_bps=5", "--out", scratch / "a"],

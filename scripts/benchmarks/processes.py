@@ -1,7 +1,6 @@
 """Timing whole processes."""
 
 import json
-import subprocess
 import sys
 import tempfile
 import time
@@ -35,8 +34,7 @@ def timed(*command: object, cores: list[int] | None = None, env: dict[str, str] 
         seconds = time.perf_counter() - start
         output.seek(0), errors.seek(0)
         if process.returncode:
-            sys.stderr.write(errors.read())
-            raise subprocess.CalledProcessError(process.returncode, list(map(str, command)))
+            raise RuntimeError(f"{' '.join(map(str, command))} failed:\n{errors.read()}")
         return Timing(seconds, peak / 1e6, output.read())
 
 
