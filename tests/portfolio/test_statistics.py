@@ -2,6 +2,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+from arch.bootstrap import CircularBlockBootstrap
 from scipy import stats
 
 from benchmarl_pm.portfolio.concentration import effective_bets, principal_risks, weight_entropy
@@ -55,9 +56,8 @@ def test_intervals_cover_about_95_percent(kind):
 
 
 def test_interval_agrees_with_an_independent_bootstrap():
-    bootstrap = pytest.importorskip("arch.bootstrap")
     returns = 0.01 * (0.05 + shocks("autocorrelated", np.random.default_rng(1), 2264, 1)[:, 0])
-    oracle = bootstrap.CircularBlockBootstrap(block_length(len(returns)), returns, seed=0)
+    oracle = CircularBlockBootstrap(block_length(len(returns)), returns, seed=0)
     low, high = oracle.conf_int(lambda sample: sharpe(sample, 252), 2000, method="percentile")[:, 0]
     found = sharpe_interval(returns, 252)
     assert [found.low, found.high] == pytest.approx([low, high], abs=0.06 * (high - low))
