@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from benchmarks.processes import rate, row, run, timed
+from benchmarks.processes import rate, row, run, sweep, timed
 
 from benchmarl_pm import evaluate, launch, predict
 from benchmarl_pm.results.comparison import compare
@@ -57,7 +57,7 @@ def measure(scratch: Path) -> list[dict]:
         rows += _interfaces(work, timing.seconds, python, timing.megabytes)
 
     learner = scratch / "command_0"
-    timed(sys.executable, "-m", "benchmarl_pm.run", "-m", *MANY.split(), f"hydra.sweep.dir='{scratch}/many'")
+    sweep(scratch / "many", *MANY.split())
     commands = {
         "evaluate": (
             ["evaluate", learner, "task.cost_bps=5", "--out", scratch / "a"],

@@ -44,5 +44,10 @@ def run(folder: Path, *overrides: str, env: dict[str, str] | None = None) -> tup
     return timing, json.loads((folder / "metrics.json").read_bytes())
 
 
+def sweep(folder: Path, *overrides: str, cores: list[int] | None = None) -> Timing:
+    """A grid of runs from the command line."""
+    return timed(sys.executable, "-m", "benchmarl_pm.run", "-m", *overrides, f"hydra.sweep.dir='{folder}'", cores=cores)
+
+
 def rate(metrics: dict) -> float:
     return metrics["training"]["frames"] / metrics["training"]["seconds"]

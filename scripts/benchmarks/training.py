@@ -8,7 +8,7 @@ import venv
 from pathlib import Path
 
 import psutil
-from benchmarks.processes import rate, row, run, timed
+from benchmarks.processes import rate, row, run, sweep, timed
 
 PEERS = Path(__file__).parent / "peers"
 RATE = "frames/s"
@@ -68,10 +68,9 @@ def single(scratch: Path, python: Path) -> list[dict]:
 
 def grid(scratch: Path, python: Path) -> list[dict]:
     cores = psutil.Process().cpu_affinity()
-    seeds = f"seed=range({GRID_RUNS})", f"experiment.max_n_frames={GRID_FRAMES}"
-    command = sys.executable, "-m", "benchmarl_pm.run", "-m", "data=synthetic", *seeds
-    parallel = timed(*command, "hydra/launcher=joblib", f"hydra.sweep.dir='{scratch}/parallel'")
-    serial = timed(*command, "threads=1", f"hydra.sweep.dir='{scratch}/serial'", cores=cores[:1])
+    runs = "data=synthetic", f"seed=range({GRID_RUNS})", f"experiment.max_n_frames={GRID_FRAMES}"
+    parallel = sweep(scratch / "parallel", *runs, "hydra/launcher=joblib")
+    serial = sweep(scratch / "serial", *runs, "threads=1", cores=cores[:1])
     busy = sum(json.loads(path.read_bytes())["training"]["seconds"] for path in scratch.glob("parallel/*/metrics.json"))
     training, rejax = busy / min(len(cores), GRID_RUNS), _rejax(python, GRID_RUNS)
     work = f"A grid of {GRID_RUNS} runs"
