@@ -1,0 +1,81 @@
+"""Run folders and a price cache that release 0.1.0 wrote still open, report, resume, evaluate and predict."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from benchmarl_pm import evaluate, launch, predict
+from benchmarl_pm.cli import main
+from benchmarl_pm.results.run import Run
+from tests.compatibility.write_format_1 import RUNS, YAHOO
+from tests.making import weights
+
+
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("format_1")
+    with tarfile.open(Path(__file__).with_name("format_1.tar.xz")) as archive:
+        archive.extractall(folder, filter="data")
+    return folder
+
+
+def moved(release, name):
+    """The hierarchy names the run that advises it, which is no longer where it was."""
+    return [f"algorithm.policy.run='{release}/direct'"] if name == "hierarchy" else []
+
+
+def assert_same_weights(found, expected, tolerance):
+    pd.testing.assert_frame_equal(weights(found), weights(expected), atol=tolerance, rtol=0)
+
+
+def test_they_open_and_are_compared(release, tmp_path):
+    for name in RUNS:
+        run = Run.open(release / name)
+        assert all(len(run.table(table)) for table in run.metrics["tables"])
+        growth = (1 + run.returns()[run.headline]).prod()
+        assert growth - 1 == pytest.approx(run.metrics["test"][run.headline]["total_return"])
+    main(["report", *(str(release / name) for name in RUNS), "--out", str(tmp_path)])
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert all(algorithm in page for algorithm in ("ippo", "direct", "hierarchical"))
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_finished_run_is_reported_and_left_alone(release, name, capsys):
+    before = (release / name / "metrics.json").read_bytes()
+    main(["resume", str(release / name)])
+    assert "Sharpe" in capsys.readouterr().out
+    assert (release / name / "metrics.json").read_bytes() == before
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_an_interrupted_run_finishes_as_it_would_have(release, name):
+    main(["resume", str(release / f"{name}_interrupted")])
+    resumed, whole = Run.open(release / f"{name}_interrupted"), Run.open(release / name)
+    if name != "hierarchy":
+        assert resumed.metrics["training"]["frames"] == whole.metrics["training"]["frames"]
+        first = [run.table("learning_curve")["train_reward"][0] for run in (resumed, whole)]
+        assert first[0] == first[1]  # from the checkpoint
+    if name != "stock":  # which goes on with other episodes
+        assert_same_weights(resumed.folder, whole.folder, 1e-9 if name == "hierarchy" else 1e-4)
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_an_evaluation_trades_as_the_run_did(release, name, tmp_path):
+    evaluate(release / name, *moved(release, name), out=tmp_path)
+    assert_same_weights(tmp_path, release / name, 1e-6)
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_prediction_is_the_release_s(release, name):
+    expected = json.loads((release / "predictions.json").read_text())[name]
+    found = predict(release / name, *moved(release, name), date="2015-03-31")
+    assert found.weights.to_dict() == pytest.approx(expected, abs=1e-6)
+
+
+def test_the_price_cache_serves_without_a_network(release, tmp_path, monkeypatch):
+    monkeypatch.setattr("yfinance.Ticker", None)
+    found = launch(*YAHOO.split(), f"data.cache='{release}/cache'", folder=tmp_path)
+    assert found["test"] == Run.open(release / "yahoo").metrics["test"]
