@@ -5,11 +5,34 @@ carry the `file` and `line` that they came from.
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 FIELDS = ("open", "high", "low", "close", "volume")
+
+
+@dataclass(frozen=True)
+class Listing:
+    """What a source knows about one series, beside its prices. None is unknown."""
+
+    adjusted: bool = False  # for splits
+    currency: str | None = None
+    utc_offset: float | None = None  # of its exchange, in hours
+
+
+@dataclass(frozen=True, eq=False)
+class Quotes:
+    """All that a source yields."""
+
+    bars: pd.DataFrame
+    listings: Mapping[str, Listing] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()  # what a reader of the results should know about how the source was read
+    synthetic: bool = False
+
+    def listing(self, ticker: str) -> Listing:
+        return self.listings.get(ticker, Listing())
 
 
 def stack(dates: pd.DatetimeIndex, tickers: Sequence[str], panels: Mapping[str, np.ndarray]) -> pd.DataFrame:
@@ -28,7 +51,7 @@ def adjust(bars: pd.DataFrame) -> pd.DataFrame:
             has_any = adjusted.notna().groupby(bars["ticker"], observed=True).transform("any")
             adjusted = adjusted.where(has_any, close)
         factor = (adjusted / close).mask(adjusted == close, 1)
-        scaled = {field: bars[field] * factor for field in ("open", "high", "low") if field in bars}
+        scaled = {name: bars[name] * factor for name in ("open", "high", "low") if name in bars}
         bars = bars.drop(columns="adjusted").assign(close=adjusted, **scaled)
     return bars.dropna(subset="close") if bars["close"].hasnans else bars
 

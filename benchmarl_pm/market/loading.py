@@ -11,7 +11,7 @@ import pandas as pd
 from benchmarl_pm.errors import InputError
 from benchmarl_pm.market import checks, sessions
 from benchmarl_pm.market.bars import FIELDS, some, stamp
-from benchmarl_pm.market.files import file_bars
+from benchmarl_pm.market.files import file_quotes
 from benchmarl_pm.market.limits import check_panel
 from benchmarl_pm.market.panel import Market
 from benchmarl_pm.market.periods import Period
@@ -67,7 +67,7 @@ def load_market(source: Source, universe: Universe, *, latest: bool = False, ref
 def _fetch(source: Source, universe: Universe, span: Period, refresh: bool, latest: bool) -> pd.DataFrame:
     match source.source:
         case "files":
-            return file_bars(Path(source.path or ""), source, rate=universe.rate)
+            return file_quotes(Path(source.path or ""), source, rate=universe.rate).bars
         case "sample":
             return sample_bars()
         case "synthetic":

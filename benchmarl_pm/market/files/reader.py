@@ -10,7 +10,7 @@ from pandas.api.types import union_categoricals
 
 from benchmarl_pm import schema
 from benchmarl_pm.errors import InputError
-from benchmarl_pm.market.bars import FIELDS, adjust, place, some
+from benchmarl_pm.market.bars import FIELDS, Quotes, adjust, place, some
 from benchmarl_pm.market.checks import looks_like_returns
 from benchmarl_pm.market.files.dates import is_date, read_dates
 from benchmarl_pm.market.files.grid import SUFFIXES, Grid, distinct, matches, read_grids
@@ -30,17 +30,17 @@ def read_bars(path: str | Path, **settings: Any) -> pd.DataFrame:
 
     Prices are adjusted, missing fields are NaN, and unpriced rows are left out. `settings` are those of `data=files`.
     """
-    bars = file_bars(Path(path), schema.parse(Reading, settings, "data"))
+    bars = file_quotes(Path(path), schema.parse(Reading, settings, "data")).bars
     return bars.reindex(columns=["date", "ticker", *FIELDS]).astype({"ticker": str})
 
 
 def read_series(path: str | Path, **settings: Any) -> pd.DataFrame:
     """A file or folder of any dated numbers, such as a factor, as `date, ticker, value`."""
-    bars = file_bars(Path(path), schema.parse(Reading, settings, "data"), prices=False)
+    bars = file_quotes(Path(path), schema.parse(Reading, settings, "data"), prices=False).bars
     return bars[["date", "ticker", "close"]].rename(columns={"close": "value"}).astype({"ticker": str})
 
 
-def file_bars(path: Path, reading: Reading, *, prices: bool = True, rate: str | None = None) -> pd.DataFrame:
+def file_quotes(path: Path, reading: Reading, *, prices: bool = True, rate: str | None = None) -> Quotes:
     """The numbers must look like prices, unless `prices` is off or the file holds the series `rate`."""
     path = path.expanduser()
     files = _files(path)
@@ -53,7 +53,7 @@ def file_bars(path: Path, reading: Reading, *, prices: bool = True, rate: str | 
         raise InputError(f"{path} has dates but no prices")
     bars = parts[0] if len(parts) == 1 else _join(parts)
     check_spellings(bars)
-    return bars
+    return Quotes(bars, synthetic=bars.attrs["synthetic"])
 
 
 def _join(parts: list[pd.DataFrame]) -> pd.DataFrame:
