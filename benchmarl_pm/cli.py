@@ -45,6 +45,13 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument("--date", help="an earlier close, as YYYY-MM-DD")
     predict.add_argument("--portfolio", help="such as agent_0 (default: the run's main one)")
     predict.add_argument("--holdings", type=Path, help="a file of ticker and weight, value or shares: adds the trades")
+    predict.add_argument(
+        "--allow",
+        action="append",
+        default=[],
+        choices=("stale", "old", "revised"),
+        help="go on though an asset's feed is stale, the latest close is old, or the history is not the run's",
+    )
     predict.add_argument("--format", choices=("table", "csv", "json"), default="table")
 
     report = command("report", "Compare finished runs on one page.", "DIR", overrides=False)
@@ -81,7 +88,12 @@ def _dispatch(args: argparse.Namespace, overrides: list[str]) -> None:
             from benchmarl_pm.pipeline.prediction import predict
 
             found = predict(
-                args.subject, *overrides, date=args.date, portfolio=args.portfolio, config_dir=args.config_dir
+                args.subject,
+                *overrides,
+                date=args.date,
+                portfolio=args.portfolio,
+                allow=args.allow,
+                config_dir=args.config_dir,
             )
             show_prediction(found, args.holdings, args.format)
         case "report":

@@ -1,5 +1,6 @@
 """Plain settings into checked dataclasses, and dotted names into the user's own objects."""
 
+import dataclasses
 import pkgutil
 import sys
 from collections.abc import Mapping
@@ -29,6 +30,12 @@ def parse(schema: type[T], settings: Any, key: str) -> T:
         return TypeAdapter(list[schema], config=_STRICT).validate_python([settings])[0]  # type: ignore[valid-type]
     except ValidationError as error:
         raise InputError("\n".join(dict.fromkeys(_explain(fault, key) for fault in error.errors()))) from None
+
+
+def parse_share(schema: type[T], settings: Mapping[str, Any], key: str) -> T:
+    """Build the dataclass `schema` from its own keys among the settings under `key`."""
+    own = {field.name for field in dataclasses.fields(schema)}  # type: ignore[arg-type]
+    return parse(schema, {name: value for name, value in settings.items() if name in own}, key)
 
 
 def _explain(fault: Mapping[str, Any], key: str) -> str:

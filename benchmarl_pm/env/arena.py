@@ -15,6 +15,7 @@ from benchmarl_pm.env.inputs import Inputs, mandates
 from benchmarl_pm.env.observation import Observer
 from benchmarl_pm.errors import InputError
 from benchmarl_pm.market import Source
+from benchmarl_pm.market.sector_funds import with_available_sectors
 from benchmarl_pm.portfolio import Exchange
 from benchmarl_pm.schema import parse
 
@@ -36,7 +37,7 @@ class Arena:
 
     @classmethod
     def from_overrides(cls, *overrides: str, config_dir: str | Path | None = None) -> Self:
-        return cls.from_settings(compose(overrides, config_dir))
+        return cls.from_settings(with_available_sectors(compose(overrides, config_dir)))
 
     @cached_property
     def exchange(self) -> Exchange:

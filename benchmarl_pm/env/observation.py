@@ -71,8 +71,8 @@ class Observer:
 
 def relative_returns(market: Market) -> np.ndarray:
     """Log returns less the benchmark's, and 0 where an asset has no return."""
-    has_return = market.priced & (market.priced.cumsum(0) > 1)
-    return (np.log1p(market.returns) - np.log1p(market.benchmark_returns)[:, None]) * has_return
+    has_return = market.priced & (market.return_spans > 0)
+    return (np.log1p(market.returns * has_return) - np.log1p(market.benchmark_returns)[:, None]) * has_return
 
 
 def volatility_signals(market: Market, with_vix: bool) -> np.ndarray:

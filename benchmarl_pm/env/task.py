@@ -18,6 +18,7 @@ from benchmarl_pm.env.game import Game
 from benchmarl_pm.env.pettingzoo_env import MarketEnv
 from benchmarl_pm.env.torchrl_env import BatchedMarketEnv
 from benchmarl_pm.errors import InputError
+from benchmarl_pm.market.sector_funds import with_available_sectors
 from benchmarl_pm.portfolio.team import agent_names
 from benchmarl_pm.schema import lookup
 
@@ -137,6 +138,7 @@ def _spaces(env: ParallelEnv) -> dict[str, tuple]:
 
 class PortfolioTask(Task):
     SECTOR_PM = None
+    SECTOR_FUNDS = None
     SAMPLE_PM = None
     BIGTECH6 = None
     CONSUMER20 = None
@@ -152,7 +154,7 @@ class PortfolioTask(Task):
     def get_from_yaml(self, path: str | None = None, *, overrides: tuple[str, ...] | list[str] = ()) -> PortfolioClass:
         """The task under command-line `overrides`. `path` is a task file of your own, as `my_conf/task/NAME.yaml`."""
         name, folder = (self.name.lower(), None) if path is None else (Path(path).stem, Path(path).parent.parent)
-        return PortfolioClass.from_settings(compose([f"task={name}", *overrides], folder))
+        return PortfolioClass.from_settings(with_available_sectors(compose([f"task={name}", *overrides], folder)))
 
 
 for _name, _task in PortfolioTask.__members__.items():

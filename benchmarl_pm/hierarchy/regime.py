@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarl_pm.market import Market
+from benchmarl_pm.portfolio.covariance import trailing_returns
 
 MOMENTUM_BARS, MOMENTUM_LAG, VOLATILITY_BARS = 20, 5, 20
 
@@ -24,12 +25,13 @@ def routing_signal(dispersion: float, correlation: float) -> float:
 
 def measure(market: Market, close: int, lookback: int) -> Regime:
     """The statistics of the trailing window, over the assets listed before it and priced at its end."""
-    assets = market.priced[close] & ~np.isnan(market.last_close[close - lookback])
+    returns, seasoned = trailing_returns(market, close, lookback)
+    assets = seasoned & ~np.isnan(market.last_close[close - lookback])
     count, year = int(assets.sum()), market.bars_per_year**0.5
     if not count:
         return Regime(*[np.nan] * 5)
     prices = market.last_close[close - lookback : close + 1, assets]
-    returns = prices[1:] / prices[:-1] - 1
+    returns = returns[:, assets]
     volatility = returns[-VOLATILITY_BARS:].mean(1).std(ddof=1) * year
     momentum = prices[MOMENTUM_BARS:] / prices[:-MOMENTUM_BARS] - 1
     persistence = (_unit(momentum[MOMENTUM_LAG:]) * _unit(momentum[:-MOMENTUM_LAG])).sum() / count

@@ -20,6 +20,12 @@ class Listing:
     adjusted: bool = False  # for splits
     currency: str | None = None
     utc_offset: float | None = None  # of its exchange, in hours
+    close_hour: float = 16  # on that exchange's clock
+
+    @property
+    def utc_close(self) -> float | None:
+        """The hour in UTC at which a day's bar closes."""
+        return None if self.utc_offset is None else self.close_hour - self.utc_offset
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,17 +1,16 @@
 """Faults in the prices that stop a run, and facts about them that it reports."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date
 
 import numpy as np
 import pandas as pd
 
 from benchmarl_pm.errors import InputError
-from benchmarl_pm.market.bars import place, some, stamp
+from benchmarl_pm.market.bars import Quotes, place, some, stamp
 from benchmarl_pm.market.panel import Market
 
 LARGE_MOVE = 0.4
-SPLIT_TOLERANCE = 0.02
 
 
 def check_prices(bars: pd.DataFrame, *, rate: bool = False) -> None:
@@ -23,7 +22,11 @@ def check_prices(bars: pd.DataFrame, *, rate: bool = False) -> None:
     fault = f"{place(bar)}{bar['ticker']} closes at {bar['close']:g} on {stamp(bar['date'])}"
     if looks_like_returns(bars["close"][bars["ticker"] == bar["ticker"]].to_numpy()) and not rate:
         raise InputError(f"{fault}: these look like returns, where prices belong. Compound them into prices")
-    rule = "rates must be finite" if rate else "prices must be positive and finite"
+    rule = (
+        "rates must be finite"
+        if rate
+        else "prices must be positive and finite, but for an asset's last close, which may be 0"
+    )
     raise InputError(f"{fault}; {rule}. Correct it, or leave it blank if there was no price")
 
 
@@ -36,52 +39,47 @@ def looks_like_returns(values: np.ndarray) -> bool:
     return bool(changes >= max(3, len(values) / (3 if gross else 4)))
 
 
-def check_one_frequency(bars: pd.DataFrame) -> None:
-    """A day's close among intraday bars would be known from the start of its day."""
-    timed = (bars["date"] != bars["date"].dt.normalize()).groupby(bars["ticker"], observed=True).any()
-    if not timed.all():
+def until_total_loss(bars: pd.DataFrame) -> pd.DataFrame:
+    """`bars` with a column `lost`, true of a close of 0 that no price follows. Further zeros are left out."""
+    zero = bars["close"] == 0
+    if not zero.any():
+        return bars.assign(lost=False)
+    last_price = bars["date"].where(~zero).groupby(bars["ticker"], observed=True).transform("max")
+    lost = zero & (bars["date"] > last_price)
+    return bars.assign(lost=lost)[lost.groupby(bars["ticker"], observed=True).cumsum() <= 1]
+
+
+def check_currencies(quotes: Quotes, tickers: Sequence[str], benchmark: str | None) -> list[str]:
+    """Refuse assets in several currencies, whose returns cannot be added up. A benchmark in another gets a note."""
+    by_currency: dict[str, list[str]] = {}
+    for ticker in tickers:
+        if currency := quotes.listing(ticker).currency:
+            by_currency.setdefault(currency, []).append(ticker)
+    if len(by_currency) > 1:
+        listing = "; ".join(f"{currency}: {some(names, 3)}" for currency, names in by_currency.items())
         raise InputError(
-            f"{some(list(timed.index[~timed]))} has daily bars, but {timed.idxmax()} has intraday ones. "
-            "Name assets of one frequency in task.tickers"
+            f"the assets are priced in different currencies ({listing}). Name assets of one currency in "
+            "task.tickers, or convert the prices and read them with data=files"
         )
-
-
-def check_splits(market: Market, bars: pd.DataFrame, accepted: tuple[str, ...]) -> None:
-    """Refuse a move within 2% of a whole ratio, up or down, unless it is accepted as TICKER or TICKER@DATE."""
-    rows, assets = np.nonzero(np.abs(market.returns) > LARGE_MOVE)
-    growth = market.last_close[rows, assets] / market.last_close[rows - 1, assets]
-    ratio = np.maximum(growth, 1 / growth)
-    whole = np.maximum(ratio.round(), 2)
-    suspects = {}
-    for i in np.flatnonzero(np.abs(ratio / whole - 1) <= SPLIT_TOLERANCE):
-        ticker = market.tickers[assets[i]]
-        if not {ticker, key := f"{ticker}@{market.dates[rows[i]]:%Y-%m-%d}"} & set(accepted):
-            suspects[key] = i
-    if not suspects:
-        return
-    first = next(iter(suspects.values()))
-    row, asset = rows[first], assets[first]
-    bar = bars[(bars["date"] == market.dates[row]) & (bars["ticker"] == market.tickers[asset])].iloc[0]
-    others = f" So do {some(list(suspects)[1:])}." if len(suspects) > 1 else ""
-    setting = ",".join(f'"{key}"' for key in [*accepted, *list(suspects)[:9]])
-    raise InputError(
-        f"{place(bar)}{bar['ticker']} goes from {market.last_close[row - 1, asset]:g} to {bar['close']:g} on "
-        f"{stamp(bar['date'])}, which looks like an unadjusted {whole[first]:.0f}:1 split.{others} "
-        f"Use adjusted prices or, if the move is real, add 'task.accept_jumps=[{setting}]'"
-    )
+    other = quotes.listing(benchmark).currency if benchmark else None
+    if other and by_currency and other not in by_currency:
+        return [f"The benchmark {benchmark} earns its returns in {other}, and the assets in {next(iter(by_currency))}."]
+    return []
 
 
 def observations(market: Market, since: date) -> Iterator[str]:
     """What was missing and what moved a lot. Listings before `since` are too early to matter."""
     names, dates, priced = market.tickers, market.dates, market.priced
-    listed = ~np.isnan(market.last_close)
+    listed = market.last_close > 0
+    lost = market.close == 0
     first, last = priced.argmax(0), len(market) - 1 - priced[::-1].argmax(0)
     missing = (listed & ~priced).sum(0)
     stale = listed & ~priced & ~market.frozen
-    rows, assets = np.nonzero(np.abs(market.returns) > LARGE_MOVE)
+    rows, assets = np.nonzero((np.abs(market.returns) > LARGE_MOVE) & ~lost)
     moves = market.returns[rows, assets]
     findings = {
-        "No price in these periods, so never held": [names[i] for i in np.flatnonzero(~listed[-1])],
+        "No price in these periods, so never held": [names[i] for i in np.flatnonzero(~priced.any(0))],
+        "A last close of 0, and so a total loss": [f"{names[i]} {stamp(dates[row])}" for row, i in np.argwhere(lost)],
         "Listed late, with no weight until": [
             f"{names[i]} {stamp(dates[first[i]])}" for i in np.flatnonzero((first > 0) & (dates.date[first] > since))
         ],

@@ -37,11 +37,19 @@ def rolling_mean(values: np.ndarray, window: int, least: int | None = None) -> n
 
 
 def _covariance(x: np.ndarray, y: np.ndarray, window: int) -> np.ndarray:
-    return rolling_mean(x * y, window) - rolling_mean(x, window) * rolling_mean(y, window)
+    """Over the rows where `x` is known, given half of the window."""
+    y = np.where(np.isfinite(x), y, np.nan)
+    x_mean, y_mean, product_mean = (rolling_mean(values, window, window // 2) for values in (x, y, x * y))
+    return product_mean - x_mean * y_mean
 
 
-def _deviation(values: np.ndarray, window: int) -> np.ndarray:
-    return np.sqrt(_covariance(values, values, window).clip(0))
+def _bar_returns(market: Market) -> np.ndarray:
+    """Log returns from one bar's price to the next's. A bar without a price has none, rather than one of zero."""
+    return np.log(market.close / lag(market.close, 1))
+
+
+def _once_filled(market: Market, values: np.ndarray, window: int) -> np.ndarray:
+    return np.where(lag(market.last_close, window) > 0, values, np.nan)
 
 
 def _highest(values: np.ndarray, window: int) -> np.ndarray:
@@ -67,17 +75,18 @@ def momentum(market: Market, window: int) -> np.ndarray:
 
 def volatility(market: Market, window: int) -> np.ndarray:
     """The standard deviation of log returns, per bar."""
-    return _deviation(momentum(market, 1), window)
+    returns = _bar_returns(market)
+    return _once_filled(market, np.sqrt(_covariance(returns, returns, window).clip(0)), window)
 
 
 def average_distance(market: Market, window: int) -> np.ndarray:
     """The close over its simple moving average, less 1."""
-    return market.last_close / rolling_mean(market.last_close, window) - 1
+    return _once_filled(market, market.last_close / rolling_mean(market.close, window, window // 2) - 1, window - 1)
 
 
 def rsi(market: Market, window: int) -> np.ndarray:
     """Wilder's relative strength index, moved from [0, 100] to [−1, 1]."""
-    change = market.last_close - lag(market.last_close, 1)
+    change = market.close - lag(market.last_close, 1)
     return _smooth(change, 1 / window, window) / _smooth(abs(change), 1 / window, window)
 
 
@@ -136,8 +145,9 @@ def drawdown(market: Market, window: int) -> np.ndarray:
 
 def beta(market: Market, window: int) -> np.ndarray:
     """The slope of the asset's log returns on the benchmark's."""
-    index = np.log1p(market.benchmark_returns)[:, None]
-    return _covariance(momentum(market, 1), index, window) / _covariance(index, index, window)
+    returns = _bar_returns(market)
+    index = np.where(np.isfinite(returns), np.log1p(market.benchmark_returns)[:, None], np.nan)
+    return _once_filled(market, _covariance(returns, index, window) / _covariance(index, index, window), window)
 
 
 def volume_flow(market: Market, window: int) -> np.ndarray:

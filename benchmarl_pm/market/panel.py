@@ -11,6 +11,7 @@ from benchmarl_pm.errors import InputError
 from benchmarl_pm.market.periods import Period
 
 EXCHANGE_DAYS = 252
+SAME_CLOSE = 2  # hours between two closes that still count as one: zones say no more than that of closing times
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
@@ -41,6 +42,7 @@ class Market:
     rate: np.ndarray | None = None  # percent a year
     notes: tuple[str, ...] = ()  # what a reader of the results should know about this data
     references: dict[str, str] = field(default_factory=dict)  # the tickers behind `benchmark`, `vix` and `rate`
+    closing_hours: dict[str, float] = field(default_factory=dict)  # in UTC, of the assets whose zone is known
 
     def __post_init__(self) -> None:
         for array in self.arrays.values():
@@ -65,15 +67,15 @@ class Market:
     @cached_property
     def priced(self) -> np.ndarray:
         """Whether an asset has a price, and so can be traded, on a bar."""
-        return read_only(~np.isnan(self.close))
+        return read_only(self.close > 0)
 
     @cached_property
     def _last_priced(self) -> np.ndarray:
-        return np.maximum.accumulate(np.where(self.priced, np.arange(len(self))[:, None], 0), axis=0)
+        return np.maximum.accumulate(np.where(self.close >= 0, np.arange(len(self))[:, None], 0), axis=0)
 
     @cached_property
     def last_close(self) -> np.ndarray:
-        """The latest price on or before each bar; NaN before an asset's first."""
+        """The latest price on or before each bar; NaN before an asset's first, and 0 after its total loss."""
         return read_only(np.take_along_axis(self.close, self._last_priced, axis=0))
 
     @cached_property
@@ -82,18 +84,30 @@ class Market:
         return read_only(_simple_returns(self.last_close))
 
     @cached_property
+    def return_spans(self) -> np.ndarray:
+        """How many bars each of `returns` took: 1, more where a price comes back, and 0 where none was observed."""
+        spans = np.zeros(self.close.shape, np.int32)
+        spans[1:] = np.diff(self._last_priced, axis=0) * (self.last_close[:-1] > 0)
+        return read_only(spans)
+
+    @cached_property
+    def listed(self) -> np.ndarray:
+        """Whether an asset is on the market, though its trading may be halted."""
+        return read_only(self.priced | self.frozen)
+
+    @cached_property
     def frozen(self) -> np.ndarray:
         """Whether an asset is unpriced but not yet taken for delisted, so that its holding must stay."""
         days = pd.factorize(self.dates.normalize())[0] * max(1, EXCHANGE_DAYS / self.bars_per_year)
         stale = days[:, None] - days[self._last_priced]
-        return read_only(~self.priced & ~np.isnan(self.last_close) & (stale <= self.max_stale_days))
+        return read_only(~self.priced & (self.last_close > 0) & (stale <= self.max_stale_days))
 
     @cached_property
     def benchmark_returns(self) -> np.ndarray:
-        """The benchmark's returns or, without one, the mean return of the priced assets."""
+        """The benchmark's returns or, without one, the return of equal weights of the listed assets."""
         if self.benchmark is not None:
             return read_only(_simple_returns(self.benchmark))
-        return read_only(self.returns.sum(1) / np.maximum(self.priced.sum(1), 1))
+        return read_only(self.returns.sum(1) / np.maximum((self.listed | (self.close == 0)).sum(1), 1))
 
     @cached_property
     def risk_free(self) -> np.ndarray:
@@ -127,6 +141,6 @@ class Market:
 
 
 def _simple_returns(prices: np.ndarray) -> np.ndarray:
-    returns = np.zeros(prices.shape)
-    returns[1:] = np.nan_to_num(prices[1:] / prices[:-1] - 1)
-    return returns
+    growth = np.ones(prices.shape)
+    np.divide(prices[1:], prices[:-1], out=growth[1:], where=prices[:-1] > 0)
+    return growth - 1

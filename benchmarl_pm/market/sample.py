@@ -5,13 +5,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarl_pm.market.bars import stack
+from benchmarl_pm.market.bars import Listing, Quotes, stack
 
 
-def sample_bars() -> pd.DataFrame:
+def sample_quotes() -> Quotes:
     spec = importlib.util.find_spec("skfolio")  # importing it would take seconds
     assert spec and spec.origin
     folder = Path(spec.origin).parent / "datasets" / "data"
     tables = [pd.read_csv(folder / f"sp500_{name}.csv.gz", index_col=0) for name in ("dataset", "index")]
     closes = tables[0].join(tables[1])
-    return stack(pd.DatetimeIndex(closes.index), list(closes), {"close": closes.to_numpy()})
+    bars = stack(pd.DatetimeIndex(closes.index), list(closes), {"close": closes.to_numpy()})
+    return Quotes(bars, dict.fromkeys(closes, Listing(adjusted=True)))

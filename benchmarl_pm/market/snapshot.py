@@ -15,7 +15,7 @@ from benchmarl_pm.market.panel import Market
 
 FORMAT = 1
 _KEY = b"benchmarl_pm.market"
-_FACTS = ("tickers", "bars_per_year", "source", "max_stale_days", "references", "notes")
+_FACTS = ("tickers", "bars_per_year", "source", "max_stale_days", "references", "notes", "closing_hours")
 
 
 def as_table(market: Market) -> pd.DataFrame:
@@ -53,7 +53,9 @@ def open_market(path: str | Path) -> Market:
     series = {field: table[field].to_numpy().reshape(assets + len(roles), -1) for field in fields}
     arrays: dict = {field: np.ascontiguousarray(values[:assets].T) for field, values in series.items()}
     arrays |= dict(zip(roles, series["close"][assets:], strict=True))
-    facts: dict = {name: tuple(header[name]) if isinstance(header[name], list) else header[name] for name in _FACTS}
+    facts: dict = {
+        name: tuple(fact) if isinstance(fact, list) else fact for name, fact in header.items() if name in _FACTS
+    }
     market = Market(dates=pd.DatetimeIndex(table["date"][: len(arrays["close"])].to_numpy()), **facts, **arrays)
     if market.content_hash != header["hash"]:
         raise InputError(f"{path} is damaged: its prices are not those that were saved")

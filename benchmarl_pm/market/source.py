@@ -48,6 +48,7 @@ class Source(Reading):
     cache: str | None = None
     interval: Literal["1d", "1h", "30m", "15m", "5m", "1m"] = "1d"
     close_hour: Annotated[float, Interval(gt=0, le=24)] = 16
+    calendar: str = "XNYS"
     seed: Natural = 0
     volatility: Annotated[float, Interval(gt=0, le=0.2)] = 0.01
     signal: Annotated[float, Interval(gt=-1, lt=1)] = 0
@@ -57,3 +58,6 @@ class Source(Reading):
         super().__post_init__()
         if self.source == "files" and not self.path:
             raise InputError("data=files needs data.path=FILE_OR_FOLDER")
+
+    def __str__(self) -> str:
+        return str(self.path) if self.source == "files" else f"data={self.source}"

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from datetime import timedelta
 
 from benchmarl_pm.errors import InputError
 from benchmarl_pm.market.periods import Period, check_order
@@ -30,6 +31,11 @@ class Universe:
             raise InputError("task.tickers is empty: name the assets, or use null for every series in the data")
         if repeated := [ticker for ticker, count in Counter(self.tickers).items() if count > 1]:
             raise InputError(f"task.tickers names {', '.join(repeated)} more than once")
+
+    @property
+    def span(self) -> Period:
+        """All the dates that are loaded."""
+        return Period(self.train.first - timedelta(self.history_days), self.test.last)
 
     @property
     def references(self) -> dict[str, str]:

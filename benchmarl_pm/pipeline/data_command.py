@@ -1,6 +1,5 @@
 """`benchmarl-pm data`: look at a task's prices before trusting a run on them."""
 
-from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +11,7 @@ from benchmarl_pm import schema
 from benchmarl_pm.errors import InputError
 from benchmarl_pm.market import Market, Source, Universe, load_market, save_market
 from benchmarl_pm.market.bars import stamp
+from benchmarl_pm.market.sector_funds import with_available_sectors
 from benchmarl_pm.market.snapshot import as_table
 from benchmarl_pm.spreadsheet import write_csv
 
@@ -27,7 +27,7 @@ def show_data(settings: dict, *, refresh: bool, export: Path | None) -> None:
         and Path(source.path).expanduser().resolve() in (export.resolve(), export.resolve().parent)
     ):
         raise InputError(f"--export {export} would change the data that it is read from: choose another place")
-    universe = schema.parse(Universe, {key.name: settings["task"][key.name] for key in fields(Universe)}, "task")
+    universe = schema.parse_share(Universe, with_available_sectors(settings, refresh=refresh)["task"], "task")
     market = load_market(source, universe, refresh=refresh)
 
     console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
@@ -37,7 +37,7 @@ def show_data(settings: dict, *, refresh: bool, export: Path | None) -> None:
     )
     console.width = max(console.width, 120)  # a narrow or piped terminal would cut the dates short
     console.print(_summary(market))
-    for note in filter(None, [*market.notes, universe.caveat]):
+    for note in filter(None, [universe.caveat, *market.notes]):
         console.print(note)
     if export is not None:
         if export.suffix.lower() == ".csv":

@@ -14,6 +14,7 @@ from benchmarl_pm import storage
 from benchmarl_pm.configuration import Settings, compose, new_folder
 from benchmarl_pm.env.inputs import PRICES, Inputs
 from benchmarl_pm.errors import InputError
+from benchmarl_pm.market.sector_funds import with_available_sectors
 from benchmarl_pm.pipeline import classical
 from benchmarl_pm.pipeline.advice import advice_for, save_advice
 from benchmarl_pm.pipeline.contender import Contender, Trades
@@ -43,7 +44,7 @@ def launch(*overrides: str, folder: str | Path | None = None, config_dir: str | 
 
 def run(settings: Settings, folder: Path, inputs: Inputs | None = None) -> Metrics:
     """Start the run in `folder`; or continue it, or just report it, if it is already there."""
-    plan = Plan.of(with_reported_periods(settings), inputs)
+    plan = Plan.of(with_reported_periods(settings if inputs else with_available_sectors(settings)), inputs)
     return carry_out(plan, folder, lambda: _training(plan) if plan.learns else _no_training(plan, folder))
 
 

@@ -1,5 +1,6 @@
 """`benchmarl-pm predict`: the weights to hold from a close."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,11 +11,11 @@ from benchmarl_pm.configuration import Settings
 from benchmarl_pm.env.config import Task
 from benchmarl_pm.env.inputs import Inputs
 from benchmarl_pm.errors import InputError
-from benchmarl_pm.market import Source
-from benchmarl_pm.market.loading import SYNTHETIC
+from benchmarl_pm.market import Source, sessions
 from benchmarl_pm.market.sessions import DAY
 from benchmarl_pm.pipeline import classical
 from benchmarl_pm.pipeline.advice import advice_for
+from benchmarl_pm.pipeline.freshness import Doubt, objections, old_close, revised_history, stale_feeds
 from benchmarl_pm.pipeline.job import exchange_of
 from benchmarl_pm.pipeline.plan import Plan
 from benchmarl_pm.pipeline.revision import finished_settings, revised, same_series
@@ -37,9 +38,15 @@ def predict(
     *overrides: str,
     date: str | None = None,
     portfolio: str | None = None,
+    held: Collection[str] = (),
+    allow: Collection[str] = (),
     config_dir: Path | None = None,
 ) -> Prediction:
-    """The run's test is carried on, up to the latest finished close or the last on or before `date`."""
+    """The run's test is carried on, up to the latest finished close or the last on or before `date`.
+
+    It stops if the feed of an asset that the strategy holds, or that is among `held`, is stale; if the latest close is
+    old; or if the history is not the run's. `allow` may name any of "stale", "old" and "revised", to go on with a note.
+    """
     folder = Path(folder)
     old = finished_settings(folder)
     settings = revised(old, list(overrides), config_dir)
@@ -55,7 +62,8 @@ def predict(
         reusable = same_series(old, settings)
 
     end = None if date is None else _end_of(date)
-    inputs, notes = _inputs(settings, Inputs.open(folder) if reusable else None, end)
+    kept = Inputs.open(folder)
+    inputs, notes = _inputs(settings, kept if reusable else None, end)
     plan = Plan.of(settings, _with_next_bar(inputs, end))
     market, exchange = plan.arena.inputs.market, exchange_of(plan)
     bars = range(int(market.dates.searchsorted(pd.Timestamp(plan.arena.task.test.first))), len(market))
@@ -75,8 +83,16 @@ def predict(
         raise InputError(f"this run has no portfolio {portfolio}: choose one of {', '.join(record.ledgers)}")
     if len(market) - 2 - plan.arena.task.execution_lag not in exchange.decision_closes(bars):
         notes.append("No rebalance falls on this close: these are the last one's weights, as they have drifted.")
-    if market.source == "synthetic":
-        notes.append(SYNTHETIC)
+    past, ledger = market.take(slice(-1)), record.ledgers[portfolio]
+    doubts: dict[Doubt, str | None] = {}
+    if end is None or inputs is not kept:
+        since = max(int(market.dates.searchsorted(kept.market.dates[-1])) - bars.start, 0)
+        holds = ledger.weights[min(since, len(bars) - 1) :].any(0)[: len(past.tickers)]
+        doubts["stale"] = stale_feeds(past, [*held, *np.array(past.tickers)[holds | past.listed[-1]]])
+        doubts["revised"] = revised_history(kept.market, past)
+    if settings["data"]["source"] in ("yahoo", "files"):  # the others have nothing newer to give
+        doubts["old"] = old_close(past, end or sessions.now(parse(Source, settings["data"], "data").timezone))
+    notes += [*objections(doubts, allow), *filter(None, [plan.arena.task.caveat]), *market.notes]
     weights = pd.Series(record.ledgers[portfolio].weights[-1], exchange.assets)
     return Prediction(
         market.dates[-2],

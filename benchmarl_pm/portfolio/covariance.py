@@ -25,15 +25,19 @@ def require_history(market: Market, bars: range, history: int) -> None:
 def trailing_returns(market: Market, close: int, lookback: int) -> tuple[np.ndarray, np.ndarray]:
     """The `lookback` returns up to a close, (bars, assets), and which assets are priced and old enough to buy.
 
-    An asset listed inside the window is padded so that its column has the mean and variance of its own returns.
+    A bar without a price is no return of zero. Such an asset's column has the mean and the variance, per bar, of the
+    returns that were observed, and stands at that mean wherever none was.
     """
-    returns = market.returns[close - lookback + 1 : close + 1]
-    if not np.isnan(market.last_close[close - lookback]).any():
+    rows = slice(close - lookback + 1, close + 1)
+    returns, spans = market.returns[rows], market.return_spans[rows]
+    if (spans == 1).all():
         return returns, market.priced[close]
-    listed = ~np.isnan(market.last_close[close - lookback : close])
-    counts = listed.sum(0)
-    means = returns.sum(0) / np.maximum(counts, 1)
-    padded = means + (returns - means) * listed * np.sqrt((lookback - 1) / np.maximum(counts - 1, 1))
+    observed = spans > 0
+    counts = observed.sum(0)
+    means = returns.sum(0) / np.maximum(spans.sum(0), 1)
+    surprises = (returns - spans * means) / np.sqrt(np.maximum(spans, 1))
+    surprises -= observed * surprises.sum(0) / np.maximum(counts, 1)
+    padded = means + surprises * np.sqrt((lookback - 1) / np.maximum(counts - 1, 1))
     return padded, market.priced[close] & (counts >= min(SEASONING, lookback))
 
 

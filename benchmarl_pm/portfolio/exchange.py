@@ -6,6 +6,7 @@ import numpy as np
 
 from benchmarl_pm.errors import InputError
 from benchmarl_pm.market import Market
+from benchmarl_pm.market.panel import SAME_CLOSE
 from benchmarl_pm.portfolio.schedule import Rebalance, decision_closes
 from benchmarl_pm.schema import Natural, NonNegative
 
@@ -31,6 +32,8 @@ class Exchange:
     def __init__(self, market: Market, trading: Trading, cash: bool = False) -> None:
         if cash and CASH in market.tickers:
             raise InputError(f"a ticker is named {CASH!r}, which task.cash=true needs: rename the series")
+        if not trading.execution_lag:
+            _require_one_close(market)
         self.market, self.trading, self.cash = market, trading, cash
         self.assets = (*market.tickers, CASH) if cash else market.tickers
         self.returns = self._with_cash(market.returns, market.risk_free)
@@ -44,9 +47,18 @@ class Exchange:
         return np.column_stack([assets, cash]) if self.cash else assets
 
     def equal_weights(self, close: int | np.ndarray) -> np.ndarray:
-        """Equal weights of the assets priced at a close, and no cash: the holdings that every period starts with."""
-        held = self.priced[close] & self.risky
+        """Equal weights of the assets listed at a close, and no cash: the holdings that every period starts with."""
+        held = (self.priced[close] | self.frozen[close]) & self.risky
         return held / held.sum(-1, keepdims=True)
 
     def decision_closes(self, bars: range) -> np.ndarray:
         return decision_closes(self.market, self.trading.rebalance, bars)
+
+
+def _require_one_close(market: Market) -> None:
+    hours = sorted(market.closing_hours.items(), key=lambda item: item[1])
+    if hours and (apart := hours[-1][1] - hours[0][1]) > SAME_CLOSE:
+        raise InputError(
+            f"{hours[-1][0]} closes about {apart:.0f} hours after {hours[0][0]}, so a decision that sees both closes "
+            "cannot trade at both. Set task.execution_lag=1"
+        )

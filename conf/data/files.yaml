@@ -14,3 +14,4 @@ encoding: null # of text that is not UTF-8, UTF-16 or Windows-1252
 # --- The exchange's clock
 timezone: America/New_York # stamps in UTC are moved to it
 close_hour: 16 # today's bar is unfinished, and left out, until then
+calendar: XNYS # whose holidays explain a lack of prices: a name from exchange_calendars, such as XLON

@@ -8,5 +8,4 @@ train: [2006-01-01, 2013-12-31]
 validation: [2014-01-01, 2014-12-31]
 test: [2015-01-01, 2022-12-28]
 cost_bps: 5
-accept_jumps: [RRC@1990-04-10]
 caveat: These 20 stocks were picked knowing that they survived to 2022, which flatters every portfolio of them.

@@ -1,4 +1,5 @@
 # Choi's setting: the 11 S&P 500 sector indices, daily, with no costs.
+# If Yahoo lacks the history of any, the run takes all the funds of sector_funds.yaml instead, and says so.
 tickers:
   - ^GSPE # Energy
   - ^SP500-15 # Materials

@@ -47,7 +47,7 @@ def test_an_export_reads_back_identically(source, suffix, prices, tmp_path):
 
 
 def test_the_summary_gives_each_tickers_span_gaps_and_moves(tmp_path, capsys):
-    panel = closes(["[b]<b>", "FLAT"]) * 0 + 100
+    panel = closes(["[b]<b>", "FLAT"]) * 0 + 100 + np.arange(260)[:, None] % 2 / 1e3
     panel.loc["2023-03-01":"2023-03-03", "[b]<b>"] = np.nan
     panel.loc[pd.Timestamp("2023-06-01"), "[b]<b>"] = 125
     settings = {"data": {"source": "files", "path": str(saved(panel, tmp_path))}, "task": TASK}

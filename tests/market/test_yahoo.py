@@ -1,79 +1,22 @@
-"""The real yfinance runs here; only its HTTP client's `request` is replaced."""
-
-import json
 import subprocess
 import sys
 import threading
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 import yfinance
-from curl_cffi import requests
 
+from benchmarl_pm import evaluate, launch
 from benchmarl_pm.errors import InputError, RunError
-from benchmarl_pm.market import sessions, yahoo
-from tests.market.cases import closes, load
-
-ZONE = "America/New_York"
-TICKERS = ["ZZZ", "^VIX", "EURUSD=X"]
-
-
-class Yahoo:
-    def __init__(self, cache):
-        self.data = {"source": "yahoo", "cache": str(cache)}
-        self.prices = closes(TICKERS, pd.bdate_range("2022-06-01", "2024-03-06") + pd.Timedelta("9.5h"))
-        self.last_trade = self.prices.index[-1]
-        self.downloads, self.statuses, self.pauses = Counter(), [], []
-        self.online = True
-
-    def request(self, method, url, params=None, **_):
-        if not self.online:
-            raise requests.exceptions.DNSError("Could not resolve host")
-        ticker, params = url.rpartition("/")[2], params or {}
-        if "/chart/" not in url:
-            return reply(url, 200, "{}" if "/finance/quote" in url else "crumb")
-        if ticker not in self.prices:
-            error = {"code": "Not Found", "description": "No data found, symbol may be delisted"}
-            return reply(url, 404, json.dumps({"chart": {"result": None, "error": error}}))
-        if "period1" in params:
-            if self.statuses:
-                return reply(url, self.statuses.pop(), "Too Many Requests")
-            self.downloads[ticker] += 1
-        series = self.prices[ticker].dropna().tz_localize(ZONE)
-        series = series[series.index.as_unit("s").asi8 >= params.get("period1", 0)]
-        meta = {"exchangeTimezoneName": ZONE, "instrumentType": "EQUITY", "currency": "USD", "validRanges": ["1d"]}
-        meta["regularMarketTime"] = int(self.last_trade.tz_localize(ZONE).timestamp())
-        quote = {field: list(series) for field in ("open", "high", "low", "close")} | {"volume": [7] * len(series)}
-        indicators = {"quote": [quote], "adjclose": [{"adjclose": list(series / 2)}]}
-        result = {"meta": meta, "timestamp": series.index.as_unit("s").asi8.tolist(), "indicators": indicators}
-        return reply(url, 200, json.dumps({"chart": {"result": [result], "error": None}}))
-
-    def load(self, **task):
-        return load(self.data, **{"tickers": TICKERS} | task)
-
-
-def reply(url, status, text):
-    response = requests.Response()
-    response.url, response.status_code, response.ok, response.content = url, status, status < 400, text.encode()
-    return response
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _own_yfinance_cache(tmp_path_factory):
-    yfinance.set_tz_cache_location(str(tmp_path_factory.mktemp("yfinance")))
+from tests.market.cases import TASK, closes
+from tests.market.yahoo_server import TICKERS, serve
 
 
 @pytest.fixture(autouse=True)
 def server(tmp_path, monkeypatch):
-    server = Yahoo(tmp_path)
-    monkeypatch.setattr(requests.Session, "request", lambda _, *args, **kwargs: server.request(*args, **kwargs))
-    monkeypatch.setattr(yahoo, "time", SimpleNamespace(sleep=server.pauses.append))
-    monkeypatch.setattr(sessions, "now", lambda timezone: pd.Timestamp("2024-03-06 12:05"))
-    return server
+    return serve(tmp_path, monkeypatch)
 
 
 def test_a_download_is_adjusted_and_ordered_and_includes_its_last_day(server):
@@ -122,7 +65,7 @@ def test_rate_limits_are_waited_out_but_not_for_ever(server):
 
 @pytest.mark.parametrize(("ends", "message"), [("2023-10-02", "only up to 2023-10-02"), (None, "cannot be reached")])
 def test_a_partial_or_broken_answer_is_not_cached(server, ends, message, tmp_path):
-    server.prices, server.statuses = server.prices[:ends], [] if ends else [500, 500]
+    server.prices, server.statuses = server.prices[:ends], [] if ends else [500] * 99
     with pytest.raises(RunError, match=message):
         server.load()
     assert not list(tmp_path.rglob("*.parquet"))
@@ -191,3 +134,64 @@ with storage.locked(entry.with_suffix(".lock"), wait=True), storage.atomic(entry
     assert server.load().content_hash == first.content_hash
     assert server.downloads["ZZZ"] == 1
     assert server.load(refresh=True).content_hash == first.content_hash
+
+
+def test_a_passing_failure_is_tried_again(server):
+    server.statuses = [500, 500]
+    assert len(server.load()) == 260
+    assert server.pauses == [1]
+
+
+def test_a_reply_that_lacks_its_start_is_refused_and_a_late_listing_is_not(server, tmp_path):
+    server.prices.loc[:"2023-05-01", "ZZZ"] = np.nan
+    server.about["ZZZ"] = {"firstTradeDate": int(pd.Timestamp("1999-01-04").timestamp())}
+    with pytest.raises(RunError, match="ZZZ only from 2023-05-02"):
+        server.load()
+    assert not list(tmp_path.rglob("ZZZ*.parquet"))
+    server.about["ZZZ"] = {"firstTradeDate": int(pd.Timestamp("2023-05-02 14:30").timestamp())}
+    assert "Listed late" in " ".join(server.load().notes)
+    assert list(tmp_path.rglob("ZZZ*.parquet"))
+
+
+def test_a_zero_close_is_no_price_and_is_not_cached(server, tmp_path):
+    server.prices.loc["2023-05-02", "^VIX"] = 0
+    assert (~server.load().priced).sum(0).tolist() == [0, 1, 0]
+    assert not list(tmp_path.rglob("_VIX*.parquet"))
+
+
+def test_a_price_in_the_wrong_unit_is_repaired(server):
+    right = server.load().close
+    server.prices.loc["2023-05-02", "ZZZ"] *= 100
+    np.testing.assert_allclose(server.load(refresh=True).close, right)
+
+
+def test_yahoo_s_crashes_are_trusted(server):
+    server.prices.loc["2023-05-02":, "ZZZ"] /= 1.5
+    assert server.load().returns.min() < -0.3
+
+
+def test_assets_in_two_currencies_are_refused_even_from_the_cache(server):
+    server.about = {"ZZZ": {"currency": "GBp"}, "^VIX": {"currency": "GBP"}}
+    for server.online in True, False:
+        with pytest.raises(InputError, match=r"currencies \(GBP: ZZZ, \^VIX; USD: EURUSD=X\)"):
+            server.load()
+    assert server.load(tickers=TICKERS[:2]).tickers == ("ZZZ", "^VIX")
+
+
+@pytest.mark.parametrize(("zone", "days"), [("Asia/Tokyo", 1), ("Europe/London", 1), ("America/New_York", 0)])
+def test_a_series_that_closes_later_is_seen_a_day_later(server, zone, days):
+    server.about = {"ZZZ": {"exchangeTimezoneName": zone}, "^VIX": {"exchangeTimezoneName": "America/Chicago"}}
+    market = server.load(tickers=["ZZZ"], vix="^VIX")
+    seen = server.prices["^VIX"].shift(days) / 2
+    np.testing.assert_array_equal(market.vix[-250:], seen[:"2023-12-31"].iloc[-250:])
+
+
+def test_assets_that_close_hours_apart_need_a_lag(server, tmp_path):
+    server.about = {"ZZZ": {"exchangeTimezoneName": "UTC", "instrumentType": "CRYPTOCURRENCY"}}
+    words = [f"task.{key}=[{','.join(TASK[key])}]" for key in ("train", "validation", "test")]
+    words += [f"data.cache='{tmp_path}'", "task=stocks", "task.tickers=[ZZZ,'^VIX']", "task.history_days=30"]
+    with pytest.raises(InputError, match=r"ZZZ closes about 3 hours after \^VIX.*execution_lag=1"):
+        launch(*words, "algorithm=equal_weight", folder=tmp_path / "run")
+    launch(*words, "algorithm=equal_weight", "task.execution_lag=1", folder=tmp_path / "run")
+    with pytest.raises(InputError, match="execution_lag=1"):
+        evaluate(tmp_path / "run", "task.execution_lag=0", out=tmp_path / "again")

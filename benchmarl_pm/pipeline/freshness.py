@@ -1,0 +1,74 @@
+"""Whether prices are fit to trade on: recent, complete, and the ones that the run was tested on."""
+
+from collections.abc import Collection, Iterable
+from typing import Literal, get_args
+
+import numpy as np
+import pandas as pd
+
+from benchmarl_pm.errors import InputError
+from benchmarl_pm.market import Market
+from benchmarl_pm.market.bars import some, stamp
+
+Doubt = Literal["stale", "old", "revised"]
+
+GRACE_DAYS = 4  # beyond a bar's length: a long weekend
+# Adjusting again for dividends moves a few returns a little. Another series moves them all, or one by a split.
+LARGEST_REVISION, TYPICAL_REVISION, MOST_MISSING = 0.15, 0.3, 0.05
+
+
+def objections(found: dict[Doubt, str | None], allow: Collection[str]) -> list[str]:
+    """Stop on whatever was `found`, unless it is allowed. What is allowed comes back as notes."""
+    if unknown := set(allow) - set(get_args(Doubt)):
+        raise InputError(f"--allow {min(unknown)}: choose among {', '.join(get_args(Doubt))}")
+    raised = {doubt: message for doubt, message in found.items() if message}
+    if stops := [
+        f"{message} To go on anyway, add --allow {doubt}" for doubt, message in raised.items() if doubt not in allow
+    ]:
+        raise InputError("\n".join(stops))
+    return list(raised.values())
+
+
+def stale_feeds(market: Market, held: Iterable[str]) -> str | None:
+    """Of the assets `held`, those with no price at the last close. They would be sold as delisted, or traded blind."""
+    unpriced = np.isin(market.tickers, list(held)) & ~market.priced[-1]
+    listing = []
+    for asset in np.flatnonzero(unpriced):
+        priced_on = market.dates[market.priced[:, asset]]
+        listing.append(f"{market.tickers[asset]} (last priced {stamp(priced_on[-1]) if len(priced_on) else 'never'})")
+    if not listing:
+        return None
+    return f"The feed may be stale: there is no price on {stamp(market.dates[-1])} for {some(listing, 30)}."
+
+
+def old_close(market: Market, today: pd.Timestamp) -> str | None:
+    age = (today.normalize() - market.dates[-1].normalize()).days
+    if age <= np.ceil(366 / market.bars_per_year) + GRACE_DAYS:
+        return None
+    return (
+        f"The latest close is that of {stamp(market.dates[-1])}, {age:,} days before {today:%Y-%m-%d}. "
+        "Give newer prices, or ask for that close with --date."
+    )
+
+
+def revised_history(kept: Market, market: Market) -> str | None:
+    """Compare the series that both have, over the dates of the run's own prices, `kept`."""
+    old, new = _closes(kept), _closes(market)
+    old = old.loc[: new.index[-1], old.columns.intersection(new.columns)]
+    new = new.reindex_like(old)
+    missing = (old.notna() & new.isna()).sum() / old.count()
+    revisions = np.log(new / old).ffill().diff()
+    volatility = np.log(old).ffill().diff().std()
+    changed = (revisions.abs().max() > LARGEST_REVISION) | (revisions.std() > TYPICAL_REVISION * volatility)
+    faults = {"are other prices": changed, "have bars missing": (missing > MOST_MISSING) & ~changed}
+    listing = [f"{some(list(old.columns[found]), 30)} {fault}" for fault, found in faults.items() if found.any()]
+    if not listing:
+        return None
+    return f"The history is not the one that the run was tested on: {'; '.join(listing)}. Check the source."
+
+
+def _closes(market: Market) -> pd.DataFrame:
+    closes = pd.DataFrame(np.where(market.priced, market.close, np.nan), market.dates, list(market.tickers))
+    if market.benchmark is not None:
+        closes[market.references["benchmark"]] = market.benchmark
+    return closes
