@@ -12,10 +12,12 @@ from llvmlite import ir
 from numba import extending, njit, types
 from numba.core import cgutils, codegen
 
+from benchmarl_pm.training.fast.compilation import cached_njit
+
 f32 = np.float32
 
 # Sums may be reordered, but NaN and infinity keep their meaning: a diverged loss must show.
-kernel: Any = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"})
+kernel: Any = cached_njit(nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"})
 inlined: Any = njit(inline="always", error_model="numpy")
 intrinsic: Any = extending.intrinsic
 
