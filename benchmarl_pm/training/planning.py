@@ -1,11 +1,11 @@
 """What a recipe implies for its task and its loop, and whether this machine can train it."""
 
 import copy
+import importlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import psutil
 import torch
 from benchmarl.algorithms import IppoConfig, MappoConfig
 from benchmarl.experiment import Callback
@@ -16,6 +16,7 @@ from benchmarl_pm.errors import InputError
 from benchmarl_pm.training.config import Recipe
 from benchmarl_pm.training.direct import DirectConfig
 from benchmarl_pm.training.fast.coverage import model_of, obstacle
+from benchmarl_pm.training.memory_limit import memory_limit
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,15 @@ class Route:
 def route(recipe: Recipe, task: PortfolioClass, callbacks: Sequence[Callback]) -> Route:
     """Refuses, before anything is allocated or written, a training that cannot work."""
     _require_devices(recipe)
+    _require_sampler(recipe)
     task = _fitted(recipe, task)
     loop, detour = _loop(recipe, task, callbacks)
-    needed, present = _memory(recipe, task, loop), psutil.virtual_memory().total
+    needed, present = _memory(recipe, task, loop), memory_limit()
     if needed > present:
         buffer = "on" if recipe.algorithm.on_policy() else "off_policy_memory_size, experiment.off"
         raise InputError(
-            f"this training needs about {needed / 1e9:.0f} GB, but the machine has {present / 1e9:.0f} GB. Lower "
+            f"this training needs about {needed / 1e9:.1f} GB, but the machine or job has {present / 1e9:.1f} GB. "
+            "Ask for more (under Slurm, with hydra.launcher.mem_gb), or lower "
             f"experiment.{buffer}_policy_collected_frames_per_batch, task.lookback, task.n_agents or the model's "
             "size, or use model=layers/asset_wise"
         )
@@ -48,6 +51,17 @@ def _require_devices(recipe: Recipe) -> None:
                 torch.empty(0, device=device)
             except (AssertionError, RuntimeError) as error:
                 raise InputError(f"experiment.{key}={device} cannot be used: {str(error).splitlines()[0]}") from None
+
+
+def _require_sampler(recipe: Recipe) -> None:
+    if recipe.experiment.off_policy_use_prioritized_replay_buffer and not recipe.algorithm.on_policy():
+        try:
+            importlib.import_module("torchrl._torchrl")
+        except ImportError:
+            raise InputError(
+                "experiment.off_policy_use_prioritized_replay_buffer needs TorchRL's C++ extension, which does not "
+                f"load under torch {torch.__version__}: set it to false, or install the torch that it was built for"
+            ) from None
 
 
 def _fitted(recipe: Recipe, given: PortfolioClass) -> PortfolioClass:
