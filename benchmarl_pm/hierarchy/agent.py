@@ -32,9 +32,16 @@ class Run:
 
 
 class Agent:
-    def __init__(self, settings: Settings, exchange: Exchange, seed: int, advice: np.ndarray | None = None) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        exchange: Exchange,
+        seed: int,
+        advice: np.ndarray | None = None,
+        factors: np.ndarray | None = None,
+    ) -> None:
         self.settings, self.exchange, self.market, self.seed = settings, exchange, exchange.market, seed
-        self.desk = Desk(settings, exchange, seed, advice)
+        self.desk = Desk(settings, exchange, seed, advice, factors)
         if settings.mode == "policy" and "mode" not in self.desk.advice:
             raise InputError(
                 "algorithm.mode=policy needs a trained run: set algorithm.policy.run to its folder, and keep `mode` "

@@ -8,6 +8,7 @@ import pandas as pd
 
 from benchmarl_pm.hierarchy.information import Information
 from benchmarl_pm.market.features import standardise
+from benchmarl_pm.market.panel import read_only
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +45,14 @@ class Past:
 
     @property
     def ridge(self) -> np.ndarray:
-        """The ridge forecast from the base features."""
+        """The ridge forecast from the base features and the user's factors."""
         return self._ridge[self._close]
+
+    @property
+    def factors(self) -> np.ndarray:
+        """The latest published values of `task.factors`, with a row for each file; NaN where there is none."""
+        rows = [self.feature(name) for name in self._information.factors]
+        return read_only(np.array(rows).reshape(len(rows), len(self.tickers)))
 
     def feature(self, name: str) -> np.ndarray:
         """The latest value of one of `market.features.FEATURES`."""

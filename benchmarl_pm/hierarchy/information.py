@@ -20,16 +20,28 @@ class Stress:
 class Information:
     """A market's features, each computed on first use, and the returns that forecasts aim at."""
 
-    def __init__(self, market: Market, horizon: int, lookback: int, stress: Stress, seed: int) -> None:
+    def __init__(
+        self,
+        market: Market,
+        horizon: int,
+        lookback: int,
+        stress: Stress,
+        seed: int,
+        factors: np.ndarray | None = None,
+    ) -> None:
+        """`factors` is the user's own (bars, assets, factors). They are the features factor_0, factor_1 and so on."""
         self.market, self.horizon, self.lookback = market, horizon, lookback
         self.stress, self.seed = stress, seed
+        panels = () if factors is None else np.moveaxis(factors, -1, 0)
+        self.factors = {f"factor_{index}": panel for index, panel in enumerate(panels)}
         self.features: dict[str, np.ndarray] = {}
         self.outcomes = market.close / features.lag(market.close, horizon) - 1  # of the holding period ending here
 
     def feature(self, name: str) -> np.ndarray:
         """(bars, assets), NaN where the asset has no price."""
         if name not in self.features:
-            values = np.where(self.market.priced, features.feature(self.market, name), np.nan)
+            values = self.factors[name] if name in self.factors else features.feature(self.market, name)
+            values = np.where(self.market.priced & np.isfinite(values), values, np.nan)
             self.features[name] = read_only(self._stressed(values, name))
         return self.features[name]
 

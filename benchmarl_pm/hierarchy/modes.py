@@ -35,17 +35,20 @@ class View(NamedTuple):
 class Desk:
     """What all modes share: the settings, the information and the limits."""
 
-    def __init__(self, settings: Settings, exchange: Exchange, seed: int, advice: np.ndarray | None) -> None:
+    def __init__(
+        self, settings: Settings, exchange: Exchange, seed: int, advice: np.ndarray | None, factors: np.ndarray | None
+    ) -> None:
         self.settings, self.exchange, self.market = settings, exchange, exchange.market
         self.horizon = bars_per_decision(self.market, exchange.trading.rebalance)
-        self.information = Information(self.market, self.horizon, settings.lookback, settings.stress, seed)
+        self.information = Information(self.market, self.horizon, settings.lookback, settings.stress, seed, factors)
         self.mandate = Mandate(settings.limits, exchange.assets)
         self.advice = {} if advice is None else dict.fromkeys(settings.policy.roles, _fully_invested(advice, exchange))
         self._forecasts: dict[tuple[str, ...], np.ndarray] = {}
 
     def ridge(self, names: tuple[str, ...]) -> np.ndarray:
+        """The forecast from those of the features `names` that the data allows, and from the user's factors."""
         if names not in self._forecasts:
-            allowed = features.available(self.market, names)
+            allowed = [*features.available(self.market, names), *self.information.factors]
             self._forecasts[names] = read_only(ridge_forecasts(self.information, allowed, self.settings.ridge_penalty))
         return self._forecasts[names]
 

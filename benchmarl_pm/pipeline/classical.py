@@ -16,14 +16,21 @@ from benchmarl_pm.schema import parse
 ALGORITHMS = ("equal_weight", "hierarchical", *BASELINES)
 
 
-def contender(algorithm: dict[str, Any], exchange: Exchange, seed: int, advice: np.ndarray | None = None) -> Contender:
+def contender(
+    algorithm: dict[str, Any],
+    exchange: Exchange,
+    seed: int,
+    advice: np.ndarray | None = None,
+    factors: np.ndarray | None = None,
+) -> Contender:
     """Check the `algorithm` group and make it ready to trade.
 
     `advice` is a trained policy's (bars, assets) target weights at each close, NaN where it may not be used.
+    `factors` is the user's own (bars, assets, factors) values as known at each close. The hierarchy reads both.
     """
     name, settings = algorithm["name"], {key: value for key, value in algorithm.items() if key != "name"}
     if name == "hierarchical":
-        return _hierarchical(Agent(parse(Settings, settings, "algorithm"), exchange, seed, advice))
+        return _hierarchical(Agent(parse(Settings, settings, "algorithm"), exchange, seed, advice, factors))
     if name in BASELINES:
         return _baseline(name, parse(BASELINES[name], settings, "algorithm"), exchange)
     if name != "equal_weight":
