@@ -61,10 +61,14 @@ def new_folder() -> str:
     return f"runs/{datetime.now():%Y-%m-%d_%H-%M-%S}_{secrets.token_hex(4)}"
 
 
-def folder_name(overrides: str) -> str:
-    """A short name for a run's settings that is safe in a path and that no other settings share."""
+def folder_name(overrides: str, readable_length: int = 40) -> str:
+    """A name for a run's settings that is safe in a path and that no other settings share.
+
+    It is short because Windows allows 260 characters in a path, and a run's own files take about 90 of them.
+    """
     readable = re.sub(r"[^\w.=,+-]+", "_", re.sub(r"(^|,)data\.path=[^,]*", "", overrides), flags=re.ASCII)
-    return f"{readable.strip('.,')[:120] or 'defaults'}_{hashlib.sha256(overrides.encode()).hexdigest()[:8]}"
+    digest = hashlib.sha256(overrides.encode()).hexdigest()[:8]
+    return f"{readable.strip('.,')[:readable_length] or 'defaults'}_{digest}"
 
 
 def compose(overrides: Iterable[str] = (), config_dir: str | Path | None = None) -> Settings:
@@ -75,9 +79,28 @@ def compose(overrides: Iterable[str] = (), config_dir: str | Path | None = None)
         return plain(config, config.pop("hydra").runtime.choices.task)
 
 
+def compose_unresolved(overrides: Iterable[str]) -> Settings:
+    """As `compose`, with interpolations and required values left as the config files write them."""
+    config = _compose("config", list(overrides))
+    with open_dict(config):
+        del config["hydra"]
+    return cast(Settings, OmegaConf.to_container(config))
+
+
+def escaped(value: Any) -> Any:
+    """Plain settings in the form that OmegaConf gives back unchanged, so that it expands no `${...}` in them."""
+    if isinstance(value, dict):
+        return {key: escaped(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [escaped(each) for each in value]
+    if isinstance(value, str):
+        return re.sub(r"(\\*)\$\{", r"\1\1\\${", value)  # backslashes just before it are doubled
+    return value
+
+
 def revise(settings: Settings, overrides: Iterable[str]) -> Settings:
-    """`settings` with `overrides` of their values applied."""
-    ConfigStore.instance().store("revised", settings)
+    """`settings`, which are plain data, with `overrides` of their values applied."""
+    ConfigStore.instance().store("revised", escaped(settings))
     config = _compose("revised", list(overrides))
     with open_dict(config):
         del config["hydra"]

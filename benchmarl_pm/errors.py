@@ -7,3 +7,7 @@ class RunError(Exception):
 
 class InputError(RunError, ValueError):
     """A setting or a data file is at fault."""
+
+
+class DamageError(InputError):
+    """A stored file is not as it was written."""

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarl_pm import storage
+from benchmarl_pm import integrity, storage
 from benchmarl_pm.errors import InputError
 from benchmarl_pm.pipeline.plan import Plan
 
@@ -20,7 +20,7 @@ def advice_for(plan: Plan, folder: Path | None = None) -> np.ndarray | None:
     if source is None:
         return None
     if folder is not None and (folder / FILE).exists():
-        with np.load(folder / FILE) as stored:
+        with integrity.reading(folder / FILE), np.load(folder / FILE) as stored:
             storage.check_format(stored["format"].item(), FORMAT, folder / FILE)
             return stored["advice"]
 

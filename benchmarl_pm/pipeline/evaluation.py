@@ -1,6 +1,5 @@
 """`benchmarl-pm evaluate`: a finished run on other dates, costs or data."""
 
-import json
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from benchmarl_pm.pipeline.job import Metrics, carry_out, run
 from benchmarl_pm.pipeline.plan import Plan
 from benchmarl_pm.pipeline.revision import finished_settings, revised, same_series
 from benchmarl_pm.results.folder import read_claim
-from benchmarl_pm.results.run import METRICS
+from benchmarl_pm.results.run import Run
 from benchmarl_pm.schema import parse
 
 
@@ -27,14 +26,15 @@ def evaluate(
     if "experiment" not in old:
         return run(new, out, kept)
 
-    from benchmarl_pm.pipeline.reuse import Policy, in_trained_order, team_for  # imports torch
+    from benchmarl_pm.pipeline.reuse import dated_policy, in_trained_order, team_for  # imports torch
 
-    policy = Policy.open(folder)
+    policy = dated_policy(folder, old)
     policy.require_unseen(_test(new).first, "task.test")
+    policy.require_untrained(parse(Period, new["task"]["validation"], "task.validation").first, "task.validation")
     plan = Plan.of(in_trained_order(new, policy), kept)
     plan.arena.bars("validation")
     team = team_for(policy, plan, plan.arena.bars("test"))
-    training = json.loads((folder / METRICS).read_bytes())["training"]
+    training = Run.open(folder).metrics["training"]
     note = f"The policy comes from another run, which trained or selected it on dates up to {policy.seen_until}."
 
     def prepare(out: Path) -> tuple[Contender, Trades]:

@@ -1,6 +1,5 @@
 """One run from start to finish."""
 
-import json
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -10,22 +9,27 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from benchmarl_pm import storage
+from benchmarl_pm import integrity, storage
 from benchmarl_pm.configuration import Settings, compose, new_folder
-from benchmarl_pm.env.inputs import PRICES, Inputs
+from benchmarl_pm.env.inputs import EXTRAS, PRICES, Inputs
 from benchmarl_pm.errors import InputError
 from benchmarl_pm.pipeline import classical
 from benchmarl_pm.pipeline.advice import advice_for, save_advice
 from benchmarl_pm.pipeline.contender import Contender, Trades
 from benchmarl_pm.pipeline.plan import Plan, with_reported_periods
+from benchmarl_pm.pipeline.rate_check import rate_notes
 from benchmarl_pm.pipeline.scoring import headline_of, objective_of, record_of
 from benchmarl_pm.pipeline.tracking import is_tracked, log_finished, log_results, tracked
+from benchmarl_pm.pipeline.unused_settings import unused_notes
+from benchmarl_pm.pipeline.user_modules import record_modules, require_same_modules
 from benchmarl_pm.portfolio import Exchange
 from benchmarl_pm.results.folder import Claim, read_claim, read_settings
 from benchmarl_pm.results.outcome import Outcome
-from benchmarl_pm.results.run import METRICS
+from benchmarl_pm.results.run import FIGURES, METRICS, REPORT, Run
 from benchmarl_pm.results.terminal import print_summary
+from benchmarl_pm.results.verdicts import notes_of, run_verdict
 from benchmarl_pm.results.writer import write_results
+from benchmarl_pm.training.interrupts import restored_interrupts
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +54,7 @@ def run(settings: Settings, folder: Path, inputs: Inputs | None = None) -> Metri
 def resume(folder: Path) -> Metrics:
     """Finish a run from its folder alone."""
     settings = read_settings(folder)
+    require_same_modules(settings, folder)
     if read_claim(folder)["origin"] != "run" and not (folder / METRICS).exists():
         raise InputError(f"{folder} is an unfinished evaluation, with no training to resume: evaluate again")
     if (folder / METRICS).exists():
@@ -74,7 +79,8 @@ def _training(plan: Plan) -> Preparation:
 
 def _no_training(plan: Plan, folder: Path) -> Preparation:
     advice = advice_for(plan, folder)
-    contender = classical.contender(plan.settings["algorithm"], exchange_of(plan), plan.options.seed, advice)
+    algorithm, factors = plan.settings["algorithm"], plan.arena.inputs.factors
+    contender = classical.contender(algorithm, exchange_of(plan), plan.options.seed, advice, factors)
 
     def prepare(folder: Path) -> tuple[Contender, Trades]:
         save_advice(advice, folder)
@@ -92,19 +98,25 @@ def carry_out(plan: Plan, folder: Path, check: Callable[[], Preparation], origin
     """`check` refuses what it can before anything is written. It is skipped for a run that is already finished."""
     claim = Claim(folder, plan.settings, plan.arena.inputs.content_hash, origin)
     claim.require_free()
+    require_same_modules(plan.settings, folder)
     if (folder / METRICS).exists():
         log_finished(plan, folder)
         return _report(folder)
-    prepare = check()
+    with restored_interrupts():
+        prepare = check()
     with claim.held():
         if (folder / METRICS).exists():  # another process got there first
             return _report(folder)
+        record_modules(plan.settings, folder)
         # The classical algorithms' matrices are small: more BLAS threads would only slow them and vary the results.
-        with _logged(folder), tracked(plan, folder) as tracker, threadpool_limits(1, "blas"):
+        with _logged(folder), tracked(plan, folder) as tracker, threadpool_limits(1, "blas"), restored_interrupts():
             log.info(f"Running {plan.settings['algorithm']['name']} on {plan.arena.task.name} in {folder}")
-            if not (folder / PRICES).exists():
-                plan.arena.inputs.save(folder)
+            for note in _queries(plan):
+                log.warning(f"Note: {note}")
+            plan.arena.inputs.save(folder)  # even if they are there: these are known to be whole
+            integrity.record(folder, [folder / PRICES, folder / EXTRAS])
             metrics = write_results(folder, _outcome(plan, *prepare(folder)))
+            integrity.record(folder, _result_files(folder, metrics))
             if tracker:
                 log_results(tracker, folder)
     print_summary(metrics, folder)
@@ -112,10 +124,24 @@ def carry_out(plan: Plan, folder: Path, check: Callable[[], Preparation], origin
 
 
 def _report(folder: Path) -> Metrics:
+    finished = Run.open(folder)
     log.info(f"{folder} is already finished.")
-    metrics = json.loads((folder / METRICS).read_bytes())
+    if changed := integrity.changed_files(folder):
+        log.warning(f"Damaged or edited since: {', '.join(changed)}. Restore, or repeat the run in a new folder.")
+    # An earlier release may have claimed more than today's rules allow.
+    metrics = finished.metrics | {"verdict": run_verdict(finished), "notes": notes_of(finished)}
     print_summary(metrics, folder)
     return metrics
+
+
+def _queries(plan: Plan) -> list[str]:
+    """The notes that the user should see before waiting for the run."""
+    return [*unused_notes(plan.settings), *rate_notes(plan.arena.inputs.market)]
+
+
+def _result_files(folder: Path, metrics: Metrics) -> list[Path]:
+    names = [METRICS, REPORT, "policy.pt", "advice.npz", *(f"{table}.csv" for table in metrics["tables"])]
+    return [*(folder / name for name in names), *sorted((folder / FIGURES).glob("*.png"))]
 
 
 def _outcome(plan: Plan, contender: Contender, preparation: Trades) -> Outcome:
@@ -133,7 +159,7 @@ def _outcome(plan: Plan, contender: Contender, preparation: Trades) -> Outcome:
         objective=objective_of(validation, plan.options.objective, plan.arena),
         facts=preparation.facts | trades.facts,
         tables=preparation.tables | trades.tables,
-        notes=(*filter(None, caveats), *exchange.market.notes, *preparation.notes, *trades.notes),
+        notes=(*filter(None, caveats), *exchange.market.notes, *_queries(plan), *preparation.notes, *trades.notes),
     )
 
 

@@ -82,7 +82,7 @@ class Trial:
     objective: float
     curve: pd.DataFrame
     facts: dict[str, Any]
-    note: str | None
+    notes: tuple[str, ...]
 
 
 def train(team: Team, folder: Path, loggers: list[str]) -> tuple[Policy, Trades]:
@@ -90,7 +90,7 @@ def train(team: Team, folder: Path, loggers: list[str]) -> tuple[Policy, Trades]
     plan, protocol = team.plan, protocol_of(team.plan.settings)
     windows = protocol.plan(plan.arena.task)
     several = len(windows) * protocol.seeds > 1
-    stages, start, curves, rows, totals = {}, None, [], [], []
+    stages, start, curves, rows, totals, notes = {}, None, [], [], [], []
     for number, window in enumerate(windows):
         trials = []
         for seed in range(plan.options.seed, plan.options.seed + protocol.seeds):
@@ -101,6 +101,7 @@ def train(team: Team, folder: Path, loggers: list[str]) -> tuple[Policy, Trades]
         best = max(trials, key=lambda trial: np.nan_to_num(trial.objective, nan=-np.inf))
         start = stages[window.validation.last] = best.weights
         totals += [trial.facts for trial in trials]
+        notes += [note for trial in trials for note in trial.notes]
         if several:
             curves += [trial.curve.assign(window=number, seed=trial.seed) for trial in trials]
             rows += [_row(team, number, window, trial, trial is best) for trial in trials]
@@ -109,15 +110,15 @@ def train(team: Team, folder: Path, loggers: list[str]) -> tuple[Policy, Trades]
     kept = {last: weights for last, weights in stages.items() if last >= plan.arena.task.validation.last}
     sums = {key: sum(facts[key] for facts in totals) for key in ("frames", "seconds")}
     facts, tables = {"training": best.facts | sums}, {"learning_curve": pd.concat(curves or [best.curve])}
-    notes = [best.note] if best.note else []
     if several:
         tables["windows"] = table = pd.DataFrame(rows)
         chosen = table.loc[table["chosen"], list(WINDOW_METRICS)]
         if len(kept) == len(windows):  # as Sood et al. report: the means, but the worst drawdown
             facts["windows"] = {"mean": chosen.mean().to_dict() | {"max_drawdown": chosen["max_drawdown"].min()}}
         notes.append(f"Trained {protocol.seeds} seed(s) in each of {len(windows)} window(s); see windows.csv.")
-    policy = Policy(plan.arena.inputs.market.tickers, plan.arena.game("test").observation_shape[-1], kept)
-    return policy, Trades({}, facts, tables, tuple(notes))
+    width = plan.arena.game("test").observation_shape[-1]
+    policy = Policy(plan.arena.inputs.market.tickers, width, kept, plan.arena.task.train.last)
+    return policy, Trades({}, facts, tables, tuple(dict.fromkeys(notes)))
 
 
 def _trial(team: Team, window: Window, seed: int, start: Weights | None, folder: Path, loggers: list[str]) -> Trial:
@@ -127,6 +128,12 @@ def _trial(team: Team, window: Window, seed: int, start: Weights | None, folder:
     seen = team.arena.inputs.market.bars(window.validation, "the validation period").stop
     arena = Arena.from_settings(settings, team.arena.inputs.take(slice(seen)))
     task, config = PortfolioClass.from_settings(settings, arena), replace(recipe.experiment, loggers=loggers)
+
+    def objective_with(weights: Weights) -> float:
+        with torch.random.fork_rng(devices=[]):  # a user's env draws a seed, which must not change the training
+            record = team.record(weights, arena.bars("validation"))
+        return objective_of(record, team.plan.options.objective, arena)
+
     with storage.writing(folder):
         experiment = PortfolioExperiment(
             task,
@@ -141,14 +148,16 @@ def _trial(team: Team, window: Window, seed: int, start: Weights | None, folder:
         )
         if start and not experiment.n_iters_performed:
             experiment.load_weights(start)
+        # W&B may stop a trial by it. A later rolling window validates on dates that the run reports as its test.
+        if "wandb" in loggers and window.validation == team.arena.task.validation:
+            experiment.objective = objective_with
         experiment.run()
     weights = experiment.weights()
-    objective = objective_of(team.record(weights, arena.bars("validation")), team.plan.options.objective, arena)
     seconds = experiment.total_time - experiment.evaluation_time
     facts = {"frames": experiment.total_frames, "seconds": seconds, "loop": experiment.loop}
     if experiment.best:
         facts["kept_frames"] = experiment.best["frames"]
-    return Trial(seed, weights, objective, pd.DataFrame(experiment.curve), facts, experiment.route.detour)
+    return Trial(seed, weights, objective_with(weights), pd.DataFrame(experiment.curve), facts, experiment.notes)
 
 
 def _row(team: Team, number: int, window: Window, trial: Trial, chosen: bool) -> dict[str, Any]:

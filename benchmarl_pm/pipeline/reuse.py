@@ -18,6 +18,17 @@ from benchmarl_pm.schema import parse
 from benchmarl_pm.training.policy import Policy
 
 
+def dated_policy(folder: Path, settings: Settings) -> Policy:
+    """The run's policy with the last date that it was trained on, which release 0.1.0 did not store with it."""
+    policy = Policy.open(folder)
+    if policy.trained_until is not None:
+        return policy
+    task = parse(Task, settings["task"], "task")
+    # An evaluation may have moved its periods. Then any date that the policy has seen may have been trained on.
+    has_own_periods = task.validation.last == policy.seen_until
+    return replace(policy, trained_until=task.train.last if has_own_periods else policy.seen_until)
+
+
 def in_trained_order(settings: Settings, policy: Policy) -> Settings:
     """Match assets by name. Only the asset-wise model can trade others than it was trained on."""
     if settings["model"]["name"] == "asset_wise" and not settings["learner"]["models"]:

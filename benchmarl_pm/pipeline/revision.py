@@ -6,6 +6,7 @@ from pathlib import Path
 from benchmarl_pm.configuration import Settings, compose, revise
 from benchmarl_pm.errors import InputError
 from benchmarl_pm.market import Universe
+from benchmarl_pm.pipeline.user_modules import require_same_modules
 from benchmarl_pm.portfolio import Trading
 from benchmarl_pm.results.folder import flatten, read_settings
 from benchmarl_pm.results.run import METRICS
@@ -40,6 +41,7 @@ def finished_settings(run: Path) -> Settings:
     settings = read_settings(run)
     if not (run / METRICS).exists():
         raise InputError(f"{run} is unfinished: first run `benchmarl-pm resume {run}`")
+    require_same_modules(settings, run)
     return settings
 
 

@@ -72,6 +72,7 @@ def log_results(run: Any, folder: Path) -> None:
     sections = {key: metrics.get(key) for key in ("objective", "validation", "test", "diversity", "training")}
     figures = {f"figures/{name}": wandb.Image(Image.open(io.BytesIO(png))) for name, png in figures_of(folder).items()}
     run.log({key: value for key, value in flatten(sections, "/").items() if value is not None} | figures)
+    run.summary["objective"] = metrics["objective"]  # if undefined, in place of the last one from training
     run.summary["synthetic"] = metrics["data"]["source"] == "synthetic"
 
 

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from benchmarl_pm.errors import InputError
 from benchmarl_pm.portfolio.record import EQUAL_WEIGHT
-from benchmarl_pm.results import comparison_figures, comparison_tables, wording
+from benchmarl_pm.results import comparison_figures, comparison_tables, verdicts, wording
 from benchmarl_pm.results.figures import render
 from benchmarl_pm.results.page import Page, Picture, Section, Table
 from benchmarl_pm.results.pooling import cohorts, conditions, without_copies
@@ -17,6 +17,7 @@ from benchmarl_pm.results.publishing import publish
 from benchmarl_pm.results.ranking import Ranking
 from benchmarl_pm.results.run import Run, find_runs
 from benchmarl_pm.results.terminal import print_comparison
+from benchmarl_pm.results.verdicts import notes_of, run_verdict
 from benchmarl_pm.results.wording import counted, number
 
 
@@ -63,7 +64,7 @@ def comparison(runs: Sequence[Run], notes: Sequence[str] = ()) -> Page:
 
 def shared_notes(runs: Sequence[Run]) -> list[str]:
     """The runs' own notes, such as that prices are synthetic, each once."""
-    counts = Counter(note for run in runs for note in run.metrics["notes"])
+    counts = Counter(note for run in runs for note in notes_of(run))
     return [note if count == len(runs) else f"{note} ({count} of {len(runs)} runs)" for note, count in counts.items()]
 
 
@@ -81,10 +82,10 @@ def _terms(ranking: Ranking) -> str:
 def _verdict(ranking: Ranking) -> str:
     best = ranking.groups[0]
     if best.runs[0].headline == EQUAL_WEIGHT:
-        verdict = best.runs[0].metrics["verdict"]
+        verdict = run_verdict(best.runs[0])
     else:
         subject = best.label + (f" (mean of {len(best.runs)} seeds)" if len(best.runs) > 1 else "")
-        verdict = wording.verdict(subject, ranking.statistics[best], ranking.terms)
+        verdict = verdicts.verdict(subject, ranking.statistics[best], best.runs)
     if len(ranking.groups) > 1:
         verdict += f" It is the best of {len(ranking.groups)} groups by {ranking.criterion}."
     return verdict
@@ -132,7 +133,7 @@ def _selection(ranking: Ranking, prefix: str) -> Iterator[str | Table | Picture]
     label = next(group.label for group in ranking.groups if best in group.runs)
     yield (
         f"Of {len(ranking.trials)} distinct trials, the best single run by {ranking.criterion} is {best.folder} "
-        f"({label}, seed {best.settings.get('seed')}). {best.metrics['verdict']}"
+        f"({label}, seed {best.settings.get('seed')}). {run_verdict(best)}"
     )
     yield comparison_tables.deflation(ranking, prefix)
     yield (

@@ -13,6 +13,7 @@ from benchmarl_pm.results.pooling import Group, Pooled, pool
 from benchmarl_pm.results.ranking import Ranking
 from benchmarl_pm.results.run import Run
 from benchmarl_pm.results.tables import metric_cells
+from benchmarl_pm.results.verdicts import TRIAL_RATE, is_one_seed
 from benchmarl_pm.results.wording import number
 
 
@@ -105,6 +106,10 @@ def deflation(ranking: Ranking, prefix: str) -> Table:
         f"Deflated Sharpe ratio of the best run: the confidence that it exceeds the best of {len(ranking.trials)} "
         "unskilled trials. Below 0.95, skill is not shown. A rising market alone lifts the first column."
     )
+    if not best.has_rate:
+        caption += f" The task has no risk-free rate, so that column takes {TRIAL_RATE}% a year."
+    if is_one_seed([best]):
+        caption += " This run is one seed of a learner, so no figure here shows skill: the ranking pools the seeds."
     return Table(f"{prefix}selection", caption, rows, frame)
 
 

@@ -2,15 +2,17 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from omegaconf import OmegaConf
+import yaml
 
-from benchmarl_pm import storage
+from benchmarl_pm import integrity, storage
+from benchmarl_pm.defaults import completed
 from benchmarl_pm.errors import InputError
 
 FORMAT = 1
@@ -18,6 +20,9 @@ CLAIM, CONFIG, LOCK = "run.json", "config.yaml", ".lock"
 
 # Where the data came from is covered by its hash, and these others change no result.
 _NOT_IDENTITY = ("data", "threads", "wandb")
+# Nor does this, though the digest in run.json covers it.
+_HOUSEKEEPING = ("experiment.keep_checkpoints_num",)
+_CLAIMED = r"(run|evaluation of \w+ on \w+) \w+ \w+"  # run.json's origin, settings and data
 # What a run would overwrite in a folder that is not a run's.
 _WRITTEN = (
     "*.csv",
@@ -30,6 +35,8 @@ _WRITTEN = (
     "training",
     "figures",
     "run.log",
+    "modules.json",
+    integrity.CHECKSUMS,
 )
 
 
@@ -41,13 +48,8 @@ class Claim:
     origin: str  # "run", or which run this one evaluates
 
     @property
-    def _identity(self) -> dict[str, Any]:
-        return {key: value for key, value in self.settings.items() if key not in _NOT_IDENTITY}
-
-    @property
     def _record(self) -> dict[str, Any]:
-        digest = hashlib.sha256(json.dumps(self._identity, sort_keys=True).encode()).hexdigest()[:16]
-        return {"format": FORMAT, "origin": self.origin, "settings": digest, "data": self.data_hash}
+        return {"format": FORMAT, "origin": self.origin, "settings": _digest(self.settings), "data": self.data_hash}
 
     def require_free(self) -> None:
         """The folder must be new, or already hold this very run. Nothing is written."""
@@ -57,9 +59,13 @@ class Claim:
                 raise InputError(f"{folder} is not a run folder, and holds files such as {taken[0]}. {advice}")
             return
         found = read_claim(folder)
-        if found["settings"] != self._record["settings"] or found["origin"] != self.origin:
-            old = flatten(read_settings(folder)) if (folder / CONFIG).exists() else {}
-            changed = [f"{k} was {old[k]}" for k, new in flatten(self._identity).items() if old.get(k, new) != new]
+        if (folder / CONFIG).exists():
+            old, new = _identity(read_settings(folder)), _identity(completed(self.settings))
+            same = old == new
+            changed = [f"{key} was {old[key]}" for key, value in new.items() if old.get(key, value) != value]
+        else:
+            same, changed = found["settings"] == _digest(self.settings), []
+        if not same or found["origin"] != self.origin:
             raise InputError(
                 f"{folder} holds a run with other settings{': ' * bool(changed)}{'; '.join(changed[:3])}. {advice}"
             )
@@ -70,29 +76,67 @@ class Claim:
     def held(self) -> Iterator[None]:
         with storage.locked(self.folder / LOCK, wait=False):
             self.require_free()
-            if not (self.folder / CLAIM).exists():
-                storage.write(self.folder / CLAIM, json.dumps(self._record, indent=2) + "\n")
-            if not (self.folder / CONFIG).exists():
-                storage.write(self.folder / CONFIG, OmegaConf.to_yaml(self.settings))
+            contents = {
+                CLAIM: json.dumps(self._record, indent=2) + "\n",
+                CONFIG: yaml.dump(self.settings, Dumper=_PlainDumper, allow_unicode=True, sort_keys=False),
+            }
+            for name, content in contents.items():
+                if not (self.folder / name).exists():
+                    storage.write(self.folder / name, content)
+                    integrity.record(self.folder, [self.folder / name])
             for left_by_a_kill in self.folder.rglob(f".*{storage.PARTIAL}"):
                 left_by_a_kill.unlink()
             yield
 
 
+class _PlainDumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        """A list that two settings share is written out twice."""
+        return True
+
+
+def _digest(settings: dict[str, Any]) -> str:
+    covered = {key: value for key, value in settings.items() if key not in _NOT_IDENTITY}
+    return hashlib.sha256(json.dumps(covered, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+def _identity(settings: dict[str, Any]) -> dict[str, Any]:
+    """By dotted key, the settings that make a run the one that it is."""
+    flat = flatten({key: value for key, value in settings.items() if key not in _NOT_IDENTITY})
+    return {key: value for key, value in flat.items() if key not in _HOUSEKEEPING}
+
+
 def read_claim(folder: Path) -> dict[str, Any]:
-    try:
-        found = json.loads((folder / CLAIM).read_bytes())
-    except (OSError, ValueError):
-        raise InputError(f"{folder} is not a run folder: it has no readable {CLAIM}") from None
-    storage.check_format(found.get("format"), FORMAT, folder / CLAIM)
+    if not (folder / CLAIM).is_file():
+        raise InputError(f"{folder} is not a run folder: it has no readable {CLAIM}")
+    with integrity.reading(folder / CLAIM):
+        found = read_mapping(folder / CLAIM)
+        storage.check_format(found.get("format"), FORMAT, folder / CLAIM)
+        if not re.fullmatch(_CLAIMED, f"{found['origin']} {found['settings']} {found['data']}"):
+            raise integrity.damaged(folder / CLAIM, "it is damaged")
     return found
 
 
 def read_settings(folder: Path) -> dict[str, Any]:
-    read_claim(folder)
+    """A run's settings as plain data, with today's defaults for the keys that its version did not have."""
+    claim = read_claim(folder)
     if not (folder / CONFIG).exists():
         raise InputError(f"{folder} has no {CONFIG}: the run was stopped before it began, so give its command again")
-    return OmegaConf.to_container(OmegaConf.load(folder / CONFIG))  # type: ignore[return-value]
+    with integrity.reading(folder / CONFIG):
+        stored = read_mapping(folder / CONFIG)
+        if _digest(stored) != claim["settings"]:
+            raise integrity.damaged(folder / CONFIG, f"it is damaged or was edited, since it no longer matches {CLAIM}")
+        return completed(stored)
+
+
+def read_mapping(path: Path) -> dict[str, Any]:
+    """The verified content of a JSON or YAML file."""
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # ten times faster, where PyYAML was built with it
+    with integrity.reading(path):
+        content = json.loads(path.read_bytes()) if path.suffix == ".json" else yaml.load(path.read_bytes(), loader)
+    if not isinstance(content, dict):
+        raise integrity.damaged(path, "it holds no mapping")
+    return content
 
 
 def flatten(nested: dict[str, Any], separator: str = ".", prefix: str = "") -> dict[str, Any]:

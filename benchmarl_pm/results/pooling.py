@@ -72,18 +72,18 @@ class Group:
         found = [flatten(run.metrics[period][portfolio or run.headline]).get(".".join(path)) for run in self.runs]
         return np.array(found, float)
 
-    def excess(self, period: str = "test", bps: float | None = None) -> np.ndarray:
+    def excess(self, period: str = "test", bps: float | None = None, rate: float = 0) -> np.ndarray:
         """(bars, runs): the excess returns of each run's headline portfolio."""
-        return np.column_stack([run.excess(period, bps)[run.headline] for run in self.runs])
+        return np.column_stack([run.excess(period, bps, rate)[run.headline] for run in self.runs])
 
-    def edge(self, rival: str | None, bps: float | None = None) -> dict[str, float]:
+    def edge(self, rival: str | None, bps: float | None = None, rate: float = 0) -> dict[str, float]:
         """The mean test Sharpe ratio less that of `rival`, if any. The interval allows for both dates and seeds."""
-        first, own = self.runs[0], self.excess(bps=bps)
+        first, own = self.runs[0], self.excess(bps=bps, rate=rate)
         year, contrast = first.terms["bars_per_year"], [1 / len(self.runs)] * len(self.runs)
         if rival is None:
             found = sharpe_interval(own, year, contrast)
         else:
-            found = edge_interval(own, first.excess(bps=bps)[rival].to_numpy(), year)
+            found = edge_interval(own, first.excess(bps=bps, rate=rate)[rival].to_numpy(), year)
         seeds = pool([sharpe(series, year) for series in own.T])
         margin = float(np.hypot(found.high - found.estimate, seeds.margin if seeds.count > 1 else 0))
         return {"estimate": found.estimate, "low": found.estimate - margin, "high": found.estimate + margin}

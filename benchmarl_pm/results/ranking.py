@@ -11,6 +11,7 @@ from benchmarl_pm.portfolio.record import BENCHMARK, EQUAL_WEIGHT
 from benchmarl_pm.portfolio.selection import deflated_sharpe, overfitting_probability
 from benchmarl_pm.results.pooling import Group, groups, pool
 from benchmarl_pm.results.run import NOMINAL_BPS, Run
+from benchmarl_pm.results.verdicts import TRIAL_RATE
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,8 +76,11 @@ class Ranking:
         return list(distinct.values())
 
     def deflated(self, period: str, rival: str | None = None) -> float:
-        """The deflated Sharpe ratio of the best run's excess return or, with `rival`, of its return over that one's."""
-        tables = [(run.excess(period), run.headline) for run in self.trials]
+        """The deflated Sharpe ratio of the best run's excess return or, with `rival`, of its return over that one's.
+
+        It is a claim of skill, so a task with no risk-free rate is judged at `TRIAL_RATE`.
+        """
+        tables = [(run.excess(period, rate=TRIAL_RATE), run.headline) for run in self.trials]
         series = [table[name] - (table[rival] if rival else 0) for table, name in tables]
         return deflated_sharpe(np.column_stack(series), 0)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from benchmarl_pm import integrity
 from benchmarl_pm.portfolio.record import EQUAL_WEIGHT
 from benchmarl_pm.results import hierarchy_figures, learner_figures, performance_figures, tables, wording
 from benchmarl_pm.results.figures import render
@@ -35,7 +36,11 @@ def report(run: Run) -> Page:
 
 def figures_of(folder: Path) -> dict[str, bytes]:
     """The figures of a finished run's report, as PNG by name."""
-    return {path.stem: path.read_bytes() for path in sorted((Run.open(folder).folder / FIGURES).glob("*.png"))}
+    figures = {}
+    for path in sorted((Run.open(folder).folder / FIGURES).glob("*.png")):
+        with integrity.reading(path, Path(folder)):
+            figures[path.stem] = path.read_bytes()
+    return figures
 
 
 def _picture(run: Run, draw: Callable[..., Figure], caption: str, *arguments: object) -> Picture:

@@ -6,10 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from benchmarl_pm.market import loading
-from benchmarl_pm.portfolio.record import EQUAL_WEIGHT
 from benchmarl_pm.portfolio.statistics import HIGHEST_BPS
-from benchmarl_pm.portfolio.team import COMBINED
-from benchmarl_pm.results.run import NOMINAL_BPS
 
 SYNTHETIC = loading.SYNTHETIC
 UNDEFINED = "n/a"
@@ -66,8 +63,11 @@ def costs(terms: Mapping[str, Any]) -> str:
     return f"costs of {terms['cost_bps']:g} bp" + (" plus market impact" if terms["impact"] else "")
 
 
-def judgement(edge: Mapping[str, Any]) -> str:
-    """What a Sharpe ratio's difference from equal weight's amounts to, as the predicate of a sentence."""
+def judgement(edge: Mapping[str, Any], doubt: str = "") -> str:
+    """What a Sharpe ratio's difference from equal weight's amounts to, as the predicate of a sentence.
+
+    `doubt` is a reason not to take it for skill, whatever its interval.
+    """
     estimate, low, high = edge["estimate"], edge["low"], edge["high"]
     if not defined(estimate):
         return "cannot be compared with equal weight, since a Sharpe ratio is undefined"
@@ -80,29 +80,11 @@ def judgement(edge: Mapping[str, Any]) -> str:
     difference = f"Sharpe difference {number(estimate, style)}"
     if not defined(low):
         return f"{result} ({difference}), on too little data to tell that from luck"
+    figures = f"{difference}, 95% interval {number(low, style)} to {number(high, style)}"
+    if doubt:
+        return f"{result} ({figures}), but that shows no skill: {doubt}"
     luck = "by more than luck explains" if low > 0 or high < 0 else "by a margin that cannot be told from luck"
-    return f"{result} {luck} ({difference}, 95% interval {number(low, style)} to {number(high, style)})"
-
-
-def verdict(subject: str, found: Mapping[str, Any], terms: Mapping[str, Any]) -> str:
-    """Whether `subject`, with the statistics `found`, beat equal weight after costs, and whether that may be luck."""
-    edge = judgement(found["over_equal_weight"])
-    if not terms["free"]:
-        return f"On the test period, after {costs(terms)}, {subject} {edge}."
-    charged = judgement(found[f"over_equal_weight_at_{NOMINAL_BPS}_bps"])
-    return f"On the test period, with no costs charged, {subject} {edge}. At {NOMINAL_BPS} bp it {charged}."
-
-
-def run_verdict(metrics: Mapping[str, Any]) -> str:
-    name, terms = metrics["headline"], metrics["terms"]
-    found = metrics["statistics"][name]
-    if name != EQUAL_WEIGHT:
-        team = "the agents' combined book" if "agent_1" in metrics["test"] else "the agent"
-        return verdict(team if name == COMBINED else name, found, terms)
-    sharpe = f"its test Sharpe ratio is {interval(found['sharpe'])} with {costs(terms)}"
-    if terms["free"]:
-        sharpe += f", and {number(metrics['test'][name]['sharpe_at_bps'][str(NOMINAL_BPS)])} at {NOMINAL_BPS} bp"
-    return f"Equal weight is the yardstick for the other algorithms: {sharpe}."
+    return f"{result} {luck} ({figures})"
 
 
 def diversity(metrics: Mapping[str, Any]) -> str:

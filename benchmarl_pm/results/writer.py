@@ -17,6 +17,7 @@ from benchmarl_pm.results.outcome import Outcome
 from benchmarl_pm.results.report import report
 from benchmarl_pm.results.run import FIGURES, FORMAT, METRICS, REPORT, RETURNS, Run
 from benchmarl_pm.results.tables import by_year
+from benchmarl_pm.results.verdicts import notes_of, run_verdict
 from benchmarl_pm.spreadsheet import write_csv
 
 
@@ -25,6 +26,7 @@ def write_results(folder: Path, outcome: Outcome) -> dict[str, Any]:
     tables = _tables(outcome)
     metrics = _metrics(outcome) | {"tables": [*tables, "by_year"]}
     run = Run(folder, metrics, outcome.settings, tables)
+    metrics |= {"verdict": run_verdict(run), "notes": notes_of(run)}
     tables["by_year"] = by_year(run)
     for name, table in tables.items():
         write_csv(table, folder / f"{name}.csv")
@@ -78,7 +80,6 @@ def _metrics(outcome: Outcome) -> dict[str, Any]:
         "statistics": evidence(test),
         **outcome.facts,
     }
-    metrics["verdict"] = wording.run_verdict(metrics)
     return _strict(metrics)
 
 

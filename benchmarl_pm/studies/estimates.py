@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from benchmarl_pm.errors import InputError
-from benchmarl_pm.portfolio.statistics import sharpe_interval
+from benchmarl_pm.portfolio.record import BENCHMARK, EQUAL_WEIGHT
+from benchmarl_pm.portfolio.statistics import Interval, sharpe_interval
 from benchmarl_pm.results.pooling import pool
+from benchmarl_pm.results.verdicts import TRIAL_RATE, is_one_seed, survives
 from benchmarl_pm.studies.cases import SEED
 from benchmarl_pm.studies.definition import Exhibit
 from benchmarl_pm.studies.measures import SHARPES
@@ -30,10 +32,37 @@ def estimates(exhibit: Exhibit, observed: pd.DataFrame, measure: str) -> pd.Data
         difference = [own] if reference is None else [own, reference]
         estimate, margin, seeds = _over_seeds(*difference)
         if allows_for_dates(measure, observed) and exhibit.spread == "interval":
-            margin = np.hypot(_date_margin(difference, measure, exhibit.name), np.nan_to_num(margin))
+            margin = np.hypot(_margin(_over_dates(difference, measure, exhibit.name)), np.nan_to_num(margin))
         deviation = own[VALUE].std() if reference is None else np.nan
         rows.append((*labels, estimate, estimate - margin, estimate + margin, deviation, seeds))
     return pd.DataFrame(rows, columns=[*exhibit.shown, *FIGURES])
+
+
+def doubted_leads(exhibit: Exhibit, observed: pd.DataFrame, measure: str) -> Iterator[tuple[str, tuple[Any, ...]]]:
+    """The cells whose lead in Sharpe ratio has an interval above zero and yet shows no skill: a reason, and labels."""
+    if not allows_for_dates(measure, observed) or not (exhibit.versus or SHARPES[measure].rival):
+        return
+    for labels, own, reference in _cells(exhibit, observed):
+        difference = [own] if reference is None else [own, reference]
+        runs = list(dict.fromkeys(own[RUN]))
+        one_seed = is_one_seed(runs) and not set(own[BOOK]) <= {EQUAL_WEIGHT, BENCHMARK}
+        estimate, seed_margin, _ = _over_seeds(*difference)
+        if not estimate > 0 or (runs[0].has_rate and not one_seed):
+            continue
+        lead = _over_dates(difference, measure, exhibit.name)
+        if not _low(lead, seed_margin) > 0:
+            continue
+        if one_seed:
+            yield "it is one seed of a learner (add seeds, as with seed=0,1,2,3,4)", labels
+            continue
+        at_rate = _over_dates(difference, measure, exhibit.name, TRIAL_RATE)
+        if not survives(lead.estimate, at_rate.estimate, _low(at_rate, seed_margin)):
+            yield f"it rests on a risk-free rate of zero, and does not hold at {TRIAL_RATE}% a year", labels
+
+
+def _low(over_dates: Interval, seed_margin: float) -> float:
+    """The lower bound that allows for both dates and seeds."""
+    return float(over_dates.estimate - np.hypot(_margin(over_dates), np.nan_to_num(seed_margin)))
 
 
 def allows_for_dates(measure: str, observed: pd.DataFrame) -> bool:
@@ -69,19 +98,22 @@ def _over_seeds(own: pd.DataFrame, reference: pd.DataFrame | None = None) -> tup
     return found.mean, found.margin, found.count
 
 
-def _date_margin(difference: Sequence[pd.DataFrame], measure: str, name: str) -> float:
-    """The half-width of the block-bootstrap interval, with every series resampled on the same dates."""
+def _margin(found: Interval) -> float:
+    return found.high - found.estimate
+
+
+def _over_dates(difference: Sequence[pd.DataFrame], measure: str, name: str, rate: float = 0) -> Interval:
+    """The block-bootstrap interval, with every series resampled on the same dates. `rate` serves runs with none."""
     rival, bps = SHARPES[measure]
     series, contrast = [], []
     for sign, side in zip((1, -1), difference, strict=False):
         for run, book, bars in side[[RUN, BOOK, BARS]].itertuples(index=False):
-            excess = run.excess(bps=bps).iloc[bars]
+            excess = run.excess(bps=bps, rate=rate).iloc[bars]
             if rival and rival not in excess:
-                return np.nan
+                return Interval(np.nan)
             terms = [(book, sign), (rival, -sign)] if rival else [(book, sign)]
             series += [excess[each] for each, _ in terms]
             contrast += [weight / len(side) for _, weight in terms]
     if not all(each.index.equals(series[0].index) for each in series):
         raise InputError(f"{name}: `versus` pairs Sharpe ratios date by date, but these were earned on different dates")
-    found = sharpe_interval(np.column_stack(series), run.terms["bars_per_year"], contrast)
-    return found.high - found.estimate
+    return sharpe_interval(np.column_stack(series), run.terms["bars_per_year"], contrast)

@@ -9,7 +9,9 @@ from pathlib import Path
 from hydra.core.utils import JobReturn, JobStatus
 
 from benchmarl_pm import storage
+from benchmarl_pm.configuration import Settings
 from benchmarl_pm.errors import RunError
+from benchmarl_pm.pipeline.unused_settings import unused_notes
 from benchmarl_pm.results.run import METRICS
 from benchmarl_pm.studies.launching import Job, Multirun
 from benchmarl_pm.studies.naming import folder_of, spelt
@@ -40,6 +42,7 @@ class Grid:
     varied: set[str]  # the settings by which messages name a run
     objectives: dict[Job, float] = field(default_factory=dict)
     failures: dict[Job, str] = field(default_factory=dict)
+    notes: set[str] = field(default_factory=set)  # those already shown
 
     def finish(self, runs: Iterable[Sequence[str]], *, announce: bool = True) -> list[Job]:
         jobs = [self._job(spelt(run)) for run in runs]
@@ -71,14 +74,22 @@ class Grid:
             raise RunError(f"{len(self.failures)} of {len(self.failures | self.objectives)} runs failed:{listed}")
 
     def _job(self, run: dict[str, str]) -> Job:
-        folder = self.multirun.out / folder_of(run, self.multirun.config)
+        folder = self.multirun.out / folder_of(run, self.multirun.config, self.multirun.out)
         return Job(folder, list(run.values()), [run[key] for key in run if key in self.varied])
+
+    def _name_unused(self, settings: Settings) -> None:
+        """Once for the sweep, and before it starts, since its runs are silent."""
+        for note in unused_notes(settings):
+            if note not in self.notes:
+                log.warning(f"Note: {note}")
+            self.notes.add(note)
 
     def _needs_launching(self, job: Job) -> bool:
         """Settle here a run that does not compose, which would stop a launcher, and one that is finished."""
         try:
             settings = self.multirun.settings(job.overrides)
             if not (job.folder / METRICS).exists():
+                self._name_unused(settings)
                 return True
             with silenced():  # refuses the folder if the config files or the prices have changed since
                 self.objectives[job] = objective_of_run(settings, job.folder)

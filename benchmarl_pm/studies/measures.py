@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from benchmarl_pm.env.inputs import PRICES
-from benchmarl_pm.market import open_market
+from benchmarl_pm.env.inputs import Inputs
 from benchmarl_pm.portfolio import metrics
 from benchmarl_pm.portfolio.record import BENCHMARK, EQUAL_WEIGHT
 from benchmarl_pm.results import tables
@@ -153,5 +152,5 @@ def net_returns(run: Run, portfolio: str) -> pd.Series:
     returns = run.returns()
     if portfolio != BEST_ASSET:
         return returns[portfolio]
-    market = open_market(run.folder / PRICES)
+    market = Inputs.open(run.folder).market
     return pd.Series(market.returns.max(1), market.dates)[returns.index]

@@ -1,14 +1,17 @@
 """What makes two lists of overrides the same run, and the name of that run's folder."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import cast
 
 from hydra.core.override_parser.types import Override
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, Node, OmegaConf
 
 from benchmarl_pm.configuration import folder_name
 from benchmarl_pm.errors import InputError
 from benchmarl_pm.studies.launching import parsed
+
+_EARLIER_LENGTH = 120  # of the readable part of a folder's name, in release 0.1.0
 
 
 def latest(overrides: list[Override]) -> dict[str, Override]:
@@ -27,11 +30,16 @@ def spelt(overrides: Iterable[str]) -> dict[str, str]:
     return words
 
 
-def folder_of(run: dict[str, str], config: DictConfig) -> str:
+def folder_of(run: dict[str, str], config: DictConfig, parent: Path) -> str:
+    """The name of the run's folder in `parent`: the longer one of an earlier release, if that folder is there."""
     unnamed = config.hydra.job.config.override_dirname.exclude_keys
-    return folder_name(",".join(sorted(word for setting, word in run.items() if setting not in unnamed)))
+    overrides = ",".join(sorted(word for setting, word in run.items() if setting not in unnamed))
+    earlier = folder_name(overrides, _EARLIER_LENGTH)
+    return earlier if (parent / earlier).is_dir() else folder_name(overrides)
 
 
-def sweep_folder(*, _root_: DictConfig) -> str:
+def sweep_folder(*, _root_: DictConfig, _node_: Node) -> str:
     """The resolver `${sweep_folder:}`: what a sweep would call this single run's folder."""
-    return folder_of(spelt(cast(list[str], OmegaConf.to_container(_root_.hydra.overrides.task))), _root_)
+    run = spelt(cast(list[str], OmegaConf.to_container(_root_.hydra.overrides.task)))
+    parent = str(_node_).partition("${sweep_folder:")[0]  # the path that the resolver's name ends
+    return folder_of(run, _root_, Path(parent))

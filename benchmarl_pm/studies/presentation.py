@@ -18,7 +18,7 @@ from benchmarl_pm.results.run import Run
 from benchmarl_pm.studies import charts, tables
 from benchmarl_pm.studies.cases import GROUP, SEED
 from benchmarl_pm.studies.definition import Exhibit, Study
-from benchmarl_pm.studies.estimates import allows_for_dates, estimates
+from benchmarl_pm.studies.estimates import allows_for_dates, doubted_leads, estimates
 from benchmarl_pm.studies.measures import BEST_ASSET
 from benchmarl_pm.studies.observations import PORTFOLIO, UNITS, Finished, label_text, observe, selects
 
@@ -66,7 +66,8 @@ def _exhibit(exhibit: Exhibit, finished: Finished, named: tables.Naming) -> Sequ
     observed = {name: frame for name, frame in observed.items() if _has_cells(exhibit, frame, name)}
     if len(observed) < (2 if exhibit.kind == "scatter" else 1):
         return left_out
-    exhibit = replace(exhibit, caption=f"{exhibit.caption} {_legend(exhibit, observed)}".strip())
+    caption = [exhibit.caption, _legend(exhibit, observed), *_doubts(exhibit, observed, named)]
+    exhibit = replace(exhibit, caption=" ".join(filter(None, caption)))
     if exhibit.kind in _TABLES:
         return [_TABLES[exhibit.kind](exhibit, observed, named)]
     synthetic = any(run.synthetic for run in finished.values())
@@ -83,6 +84,17 @@ def _from_reports(exhibit: Exhibit, finished: Finished, named: tables.Naming) ->
         if png := figures_of(run.folder).get(exhibit.values[0]):
             labels = ", ".join(named(case.labels.get(axis, "")) for axis in exhibit.panels)
             yield Picture(f"{exhibit.name}_{number}", f"{labels}. {exhibit.caption}", png)
+
+
+def _doubts(exhibit: Exhibit, observed: tables.Observed, named: tables.Naming) -> list[str]:
+    """A sentence for each reason why an interval that is drawn above zero shows no skill."""
+    if exhibit.kind not in ("table", "lines", "intervals") or exhibit.spread != "interval":
+        return []
+    cells: dict[str, dict[str, None]] = defaultdict(dict)
+    for measure, frame in observed.items():
+        for reason, labels in doubted_leads(exhibit, frame, measure):
+            cells[reason][", ".join(filter(None, map(named, labels)))] = None
+    return [f"A lead shows no skill where {reason}: {'; '.join(names)}." for reason, names in cells.items()]
 
 
 def _legend(exhibit: Exhibit, observed: tables.Observed) -> str:

@@ -1,16 +1,20 @@
-"""Files of tensors and plain values: written atomically, versioned, and read without running any code."""
+"""Files of tensors and plain values: written atomically, versioned, verified, and read without running any code."""
 
 import io
+import logging
 import pickle
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from benchmarl_pm import storage
-from benchmarl_pm.errors import InputError
+from benchmarl_pm import integrity, storage
+from benchmarl_pm.errors import DamageError, InputError
+
+log = logging.getLogger(__name__)
 
 FORMAT = 1
+_SET_ASIDE = ".damaged"
 
 
 def save(content: dict[str, Any], path: Path) -> None:
@@ -20,12 +24,36 @@ def save(content: dict[str, Any], path: Path) -> None:
 
 
 def load(path: Path) -> dict[str, Any]:
-    try:
-        content = torch.load(path, map_location="cpu", weights_only=True)
-    except (OSError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
-        raise InputError(f"{path} is missing, damaged, or holds more than tensors and plain values") from error
-    storage.check_format(content.get("format"), FORMAT, path)
+    with integrity.reading(path):  # torch itself does not check the CRCs that it writes
+        try:
+            content = torch.load(path, map_location="cpu", weights_only=True)
+        except pickle.UnpicklingError as error:
+            raise InputError(f"{path} holds more than tensors and plain values, so it is not opened") from error
+        storage.check_format(content.get("format"), FORMAT, path)
     return content
+
+
+def latest(folder: Path) -> dict[str, Any] | None:
+    """The content of the newest whole checkpoint in `folder`. Damaged ones are renamed, so as not to be counted."""
+    damaged, content = [], None
+    for path in reversed(saved(folder)):
+        try:
+            content = load(path)
+            break
+        except DamageError:
+            damaged.append(path.replace(path.with_suffix(_SET_ASIDE)))
+    if damaged:
+        sequel = f"goes on from {path.name}" if content else "starts again, since no older one is whole"
+        log.warning(f"Damaged, and set aside: {', '.join(map(str, damaged))}. The training {sequel}.")
+    return content
+
+
+def damage_notes(folder: Path) -> list[str]:
+    """A sentence on each checkpoint that was ever set aside in `folder`."""
+    return [
+        f"{path.stem}.pt was damaged, so its training was repeated from an older checkpoint or from the start."
+        for path in sorted(folder.glob(f"*{_SET_ASIDE}"))
+    ]
 
 
 def saved(folder: Path) -> list[Path]:

@@ -95,12 +95,18 @@ def _experiment(settings: Settings, on_policy: bool) -> ExperimentConfig:
 def _changed(model: Settings, changes: Settings) -> Settings:
     """A model with some keys changed. Another `name` starts from that model's own defaults."""
     name = changes.get("name", model["name"])
-    return (model if name == model["name"] else compose([f"model=layers/{name}"])["model"]) | changes
+    return (model if name == model["name"] else _shipped_model(f"layers/{name}", "learner.models")) | changes
+
+
+def _shipped_model(file: str, key: str) -> Settings:
+    if "$" in file:  # stored settings are plain data, and Hydra would expand it
+        raise InputError(f"{key}: {file} is not a model. Name one such as layers/mlp")
+    return compose([f"model={file}"])["model"]
 
 
 def _model(settings: Settings | str, key: str) -> ModelConfig:
     if isinstance(settings, str):  # `critic_model=layers/gru` is a value to Hydra, which knows `model@critic_model`
-        settings = compose([f"model={settings}"])["model"]
+        settings = _shipped_model(settings, key)
     schema = lookup(settings["name"], model_config_registry, f"{key}.name")
     for name, value in settings.items():
         if name.endswith(("num_cells", "hidden_size", "n_layers")):

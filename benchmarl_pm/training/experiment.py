@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import gc
+import math
 import shutil
 import time
 from collections.abc import Callable
@@ -25,7 +26,9 @@ from benchmarl_pm.training.config import LearnerConfig, Recipe
 from benchmarl_pm.training.curve import add_losses, mean_reward, require_finite
 from benchmarl_pm.training.direct import DirectLearner
 from benchmarl_pm.training.fast.learner import FastLearner
+from benchmarl_pm.training.interrupts import restored_interrupts
 from benchmarl_pm.training.loggers import close_logs, join_open_run
+from benchmarl_pm.training.long_episodes import fitted_envs
 from benchmarl_pm.training.loop import Learner, train
 from benchmarl_pm.training.planning import route
 
@@ -58,9 +61,16 @@ class PortfolioExperiment(Experiment):
         self.curve: list[dict[str, float]] = []  # a row per batch
         self.best: dict[str, Any] | None = None  # under keep_best: the best validation reward, and its weights
         self.evaluation_time = 0.0
+        self.objective: Callable[[Weights], float] | None = None  # if set, it is logged at each validation
         super().__init__(task, algorithm_config, model_config, seed, config, critic_model_config, callbacks)
-        if folder and (found := checkpoint.saved(folder / "checkpoints")):
-            self.load_state_dict(checkpoint.load(found[-1]))
+        if folder and (state := checkpoint.latest(folder / "checkpoints")):
+            self.load_state_dict(state)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader of the results should know about this training."""
+        damage = checkpoint.damage_notes(self.folder_name / "checkpoints")
+        return (*filter(None, [self.route.detour, self._envs_note]), *damage)
 
     # --- Set-up
 
@@ -70,6 +80,7 @@ class PortfolioExperiment(Experiment):
         )
         self.route = route(recipe, self.task, self.callbacks)
         self.task, self.loop = self.route.task, self.route.loop
+        self.config, self._envs_note = fitted_envs(recipe, self.task.game("train"))
         super()._setup()
 
     def _setup_name(self) -> None:
@@ -117,6 +128,7 @@ class PortfolioExperiment(Experiment):
 
     # --- Training
 
+    @restored_interrupts()
     def run(self) -> None:
         """Train until the configured length, and under `keep_best` end with the weights that validated best."""
         try:
@@ -184,6 +196,8 @@ class PortfolioExperiment(Experiment):
             self.curve[-1]["validation_reward"] = reward
         if self.learner_config.keep_best and (self.best is None or reward > self.best["reward"]):
             self.best = {"reward": reward, "frames": self.total_frames, "weights": self.weights()}
+        if self.objective and math.isfinite(objective := self.objective(self.weights())):
+            self.logger.log({"objective": objective}, self.n_iters_performed)
         super()._on_evaluation_end(rollouts)
 
     def close(self) -> None:

@@ -16,6 +16,7 @@ from benchmarl_pm.training.config import Recipe
 from benchmarl_pm.training.episodes import play_episodes
 from benchmarl_pm.training.experiment import PortfolioExperiment, Weights
 from benchmarl_pm.training.fast.learner import FastLearner
+from benchmarl_pm.training.interrupts import restored_interrupts
 
 
 class Player:
@@ -40,6 +41,7 @@ class Player:
                 self.task, recipe.algorithm, recipe.model, 0, config, recipe.critic_model, None, learner, Path(unused)
             )
 
+    @restored_interrupts()
     def targets(self, weights: Weights, bars: range) -> np.ndarray:
         """The target weights at each decision, (decisions, agents, assets)."""
         experiment, game = self.experiment, self.task.arena.game(bars)

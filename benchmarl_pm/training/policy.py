@@ -23,16 +23,19 @@ class Policy:
     tickers: tuple[str, ...]
     width: int  # the last axis of its observations
     stages: dict[date, Weights]  # by the last date that the stage was trained or selected on, in order
+    trained_until: date | None  # the last date that the first stage was trained on; None in a file of release 0.1.0
 
     def save(self, folder: Path) -> None:
         stages = {str(last): weights for last, weights in self.stages.items()}
-        checkpoint.save({"tickers": self.tickers, "width": self.width, "stages": stages}, folder / FILE)
+        content = {"tickers": self.tickers, "width": self.width, "stages": stages}
+        checkpoint.save(content | {"trained_until": self.trained_until and str(self.trained_until)}, folder / FILE)
 
     @classmethod
     def open(cls, folder: Path) -> "Policy":
         stored = checkpoint.load(folder / FILE)
         stages = {date.fromisoformat(last): weights for last, weights in stored["stages"].items()}
-        return cls(tuple(stored["tickers"]), stored["width"], stages)
+        trained_until = date.fromisoformat(stored["trained_until"]) if stored.get("trained_until") else None
+        return cls(tuple(stored["tickers"]), stored["width"], stages, trained_until)
 
     @property
     def seen_until(self) -> date:
@@ -43,6 +46,14 @@ class Policy:
             raise InputError(
                 f"{what} starts on {first}, but this policy was trained or selected on dates up to {self.seen_until}: "
                 "start it later"
+            )
+
+    def require_untrained(self, first: date, what: str) -> None:
+        """A later stage trades only dates that it has not seen, so the first decides."""
+        if first <= (last := self.trained_until or self.seen_until):
+            raise InputError(
+                f"{what} starts on {first}, but this policy was trained on dates up to {last}, so its figures there "
+                f"would be in-sample: start {what} later"
             )
 
     def segments(self, market: Market, bars: range) -> list[tuple[range, Weights]]:

@@ -26,5 +26,5 @@ project_name: ${wandb.project}
 
 checkpoint_interval: ${.evaluation_interval}
 checkpoint_at_end: true
-keep_checkpoints_num: 1
+keep_checkpoints_num: 2 # the older one serves if the newer is damaged
 exclude_buffer_from_checkpoint: true # a resumed off-policy run refills its replay buffer

@@ -1,16 +1,19 @@
 """Run folders and a price cache that release 0.1.0 wrote still open, report, resume, evaluate and predict."""
 
 import json
+import shutil
 import tarfile
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from benchmarl_pm import evaluate, launch, predict
+from benchmarl_pm import InputError, configuration, defaults, evaluate, launch, predict
 from benchmarl_pm.cli import main
+from benchmarl_pm.pipeline.reuse import dated_policy
+from benchmarl_pm.results.folder import Claim, read_claim, read_settings
 from benchmarl_pm.results.run import Run
-from tests.compatibility.write_format_1 import RUNS, YAHOO
+from tests.compatibility.write_format_1 import MARKET, RUNS, YAHOO
 from tests.making import weights
 
 
@@ -79,3 +82,37 @@ def test_the_price_cache_serves_without_a_network(release, tmp_path, monkeypatch
     monkeypatch.setattr("yfinance.Ticker", None)
     found = launch(*YAHOO.split(), f"data.cache='{release}/cache'", folder=tmp_path)
     assert found["test"] == Run.open(release / "yahoo").metrics["test"]
+
+
+@pytest.mark.parametrize("name", ["stock", "rolling"])
+def test_its_command_finds_it_finished(release, name):
+    stored = Run.open(release / name).metrics
+    assert launch(*f"{MARKET} {RUNS[name]}".split(), folder=release / name)["training"] == stored["training"]
+
+
+def test_keys_that_are_added_later_take_their_defaults(release, tmp_path, monkeypatch):
+    conf = shutil.copytree(configuration.CONF, tmp_path / "conf")
+    for file, line in ("task/base.yaml", "novelty: {size: 3}"), ("data/synthetic.yaml", "novelty: ${seed}"):
+        (conf / file).write_text(f"{(conf / file).read_text()}\n{line}\n")
+    monkeypatch.setattr(configuration, "CONF", conf)
+    monkeypatch.setattr(defaults, "_composed", defaults._composed.__wrapped__)
+    folder = release / "stock"
+    settings, claimed = read_settings(folder), read_claim(folder)
+    assert (settings["task"]["novelty"], settings["data"]["novelty"]) == ({"size": 3}, 0)
+    Claim(folder, settings, claimed["data"], "run").require_free()
+    settings["task"]["novelty"]["size"] = 4
+    with pytest.raises(InputError, match=r"task\.novelty\.size was 3"):
+        Claim(folder, settings, claimed["data"], "run").require_free()
+
+
+@pytest.mark.parametrize(("name", "last"), [("direct", "2014-09-30"), ("rolling", "2014-10-31")])
+def test_an_evaluation_cannot_validate_on_its_training_dates(release, name, last, tmp_path):
+    moved_periods = "task.train=[2014-01-01,2014-06-30]", f"task.validation=[{last},2014-12-31]"
+    with pytest.raises(InputError, match=f"trained on dates up to {last}"):
+        evaluate(release / name, *moved_periods, out=tmp_path)
+
+
+def test_an_old_evaluation_that_moved_its_periods_may_have_trained_on_any_date_that_it_saw(release):
+    settings = read_settings(release / "direct")
+    settings["task"] |= {"train": ["2014-01-01", "2014-03-31"], "validation": ["2014-04-01", "2014-06-30"]}
+    assert str(dated_policy(release / "direct", settings).trained_until) == "2014-12-31"

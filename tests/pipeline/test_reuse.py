@@ -65,6 +65,14 @@ def test_evaluations_that_would_mislead_are_refused(run, tmp_path, overrides, me
     assert not (tmp_path / "new").exists()
 
 
+def test_a_validation_period_that_was_trained_on_is_refused_however_the_run_was_evaluated(run, tmp_path):
+    shorter = "task.train=[2012-01-01,2013-12-31]"
+    evaluate(run, shorter, "task.validation=[2014-10-01,2014-12-31]", out=tmp_path / "first")
+    for source in run, tmp_path / "first":
+        with pytest.raises(InputError, match="trained on dates up to 2014-09-30"):
+            evaluate(source, shorter, "task.validation=[2014-09-30,2014-12-31]", out=tmp_path / "second")
+
+
 def test_an_evaluation_never_overwrites_its_run(run):
     with pytest.raises(InputError, match="holds a run"):
         evaluate(run, out=run)
@@ -75,9 +83,8 @@ def test_an_asset_wise_policy_moves_to_another_universe(tmp_path):
     evaluate(tmp_path / "run", "task=consumer20", out=tmp_path / "new")
     held = weights(tmp_path / "new", "combined")
     assert (held.shape[1], held.index[0].year) == (20, 2023)
-    evaluate(
-        tmp_path / "run", "task=sample_pm", "data=sample", "task.test=[2016-01-01,2016-03-01]", out=tmp_path / "real"
-    )
+    periods = "task.validation=[2015-01-01,2015-12-31]", "task.test=[2016-01-01,2016-03-01]"
+    evaluate(tmp_path / "run", "task=sample_pm", "data=sample", *periods, out=tmp_path / "real")
     assert "AAPL" in weights(tmp_path / "real")
 
 

@@ -68,7 +68,7 @@ def test_the_edge_is_gone_when_the_break_even_fee_is_really_charged(tmp_path, no
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        ({"skill": 20, "cost_bps": 5}, "after costs of 5 bp, the agents' combined book beat equal weight by more than"),
+        ({"skill": 20, "cost_bps": 5}, "after costs of 5 bp, the agents' combined book beat equal weight (Sharpe"),
         ({"skill": 20, "cost_bps": 200}, "trailed equal weight by more than luck explains"),
         ({"cost_bps": 1}, "by a margin that cannot be told from luck"),
         ({"skill": 20}, "with no costs charged, the agents' combined book beat"),

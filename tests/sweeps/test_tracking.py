@@ -58,6 +58,8 @@ def test_each_trial_of_a_learner_is_one_run_even_if_its_folder_was_finished(serv
         assert_has_results(run, folder)
     assert curve(server.runs["trained"], "counters/total_frames") == [160, 320, 480]
     assert len(curve(server.runs["trained"], "eval/reward/episode_reward_mean")) == 3
+    *during, final = curve(server.runs["trained"], "objective")
+    assert len(set(during)) == 3 and during[-1] == final == metrics(folder)["objective"]
     rewards = pd.read_csv(folder / "learning_curve.csv")["train_reward"]
     assert curve(server.runs["repeated"], "learning_curve/train_reward") == pytest.approx(list(rewards))
 

@@ -148,6 +148,7 @@ class FastLearner:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.state, self.earned = State(*(array.numpy() for array in state["state"])), state["earned"].numpy()
+        self.episodes = len(self.earned)  # a training goes on in as many envs as it began with
 
 
 def _by_frame(array: np.ndarray) -> np.ndarray:

@@ -1,0 +1,85 @@
+"""The sentence that says whether a strategy beat equal weight, and when a lead may be called more than luck.
+
+A lead whose interval excludes zero is still no claim of skill if it is one seed of a learner, or if the task has no
+risk-free rate and the lead, or most of it, goes once the rate is 5% a year.
+"""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from benchmarl_pm.portfolio.record import EQUAL_WEIGHT
+from benchmarl_pm.portfolio.team import COMBINED
+from benchmarl_pm.results import wording
+from benchmarl_pm.results.pooling import Group
+from benchmarl_pm.results.run import NOMINAL_BPS, Run
+
+TRIAL_RATE = 5  # percent a year: the rate at which a lead must also hold, if the task has none
+NO_RATE = "No task.rate is set, so the risk-free rate is taken as zero. That flatters portfolios of low volatility."
+MORE_SEEDS = "To judge a learner, train several (-m seed=0,1,2,3,4) and compare them with benchmarl-pm report."
+
+
+def run_verdict(run: Run) -> str:
+    name, metrics = run.headline, run.metrics
+    found = metrics["statistics"][name]
+    if name != EQUAL_WEIGHT:
+        team = "the agents' combined book" if "agent_1" in metrics["test"] else "the agent"
+        return verdict(team if name == COMBINED else name, found, [run])
+    sharpe = f"its test Sharpe ratio is {wording.interval(found['sharpe'])} with {wording.costs(run.terms)}"
+    if run.terms["free"]:
+        sharpe += (
+            f", and {wording.number(metrics['test'][name]['sharpe_at_bps'][str(NOMINAL_BPS)])} at {NOMINAL_BPS} bp"
+        )
+    return f"Equal weight is the yardstick for the other algorithms: {sharpe}."
+
+
+def verdict(subject: str, found: Mapping[str, Any], runs: Sequence[Run]) -> str:
+    """Whether `subject`, the mean of `runs` with the statistics `found`, beat equal weight, and whether by luck."""
+    terms, edges = runs[0].terms, [found["over_equal_weight"]]
+    result = _judgement(edges[0], runs, bps=None)
+    if terms["free"]:
+        edges.append(found[f"over_equal_weight_at_{NOMINAL_BPS}_bps"])
+        charged = _judgement(edges[1], runs, NOMINAL_BPS)
+        text = f"On the test period, with no costs charged, {subject} {result}. At {NOMINAL_BPS} bp it {charged}."
+    else:
+        text = f"On the test period, after {wording.costs(terms)}, {subject} {result}."
+    return f"{text} {MORE_SEEDS}" if is_one_seed(runs) and any(map(_is_clear_lead, edges)) else text
+
+
+def notes_of(run: Run) -> list[str]:
+    """The run's notes, with that on a missing rate even if an earlier release wrote the run."""
+    return list(dict.fromkeys([*run.metrics["notes"], *([] if run.has_rate else [NO_RATE])]))
+
+
+def is_one_seed(runs: Sequence[Run]) -> bool:
+    """Whether `runs` test a single trained policy. Runs that each keep the best of several may keep the same one."""
+    if not (runs[0].learner or runs[0].flat_settings.get("algorithm.mode") == "policy"):
+        return False
+    seeds = {run.settings.get("seed") for run in runs}
+    results = {json.dumps(run.metrics["test"][run.headline]) for run in runs}
+    return len(seeds) == 1 or len(results) == 1
+
+
+def survives(lead: float, lead_at_rate: float, low_at_rate: float) -> bool:
+    """Whether a lead at a rate of zero holds at `TRIAL_RATE`: its interval is above zero, and half of it is left.
+
+    The second matters for a fund of bills. Its Sharpe ratio is its yield less the rate, over almost no risk, so it
+    keeps a clear lead at any rate that is a little below its yield.
+    """
+    return low_at_rate > 0 and lead_at_rate >= lead / 2
+
+
+def _judgement(edge: Mapping[str, Any], runs: Sequence[Run], bps: float | None) -> str:
+    if not _is_clear_lead(edge):
+        return wording.judgement(edge)
+    doubts = ["this is one seed of a learner, and even an untrained network can lead"] if is_one_seed(runs) else []
+    if not runs[0].has_rate:
+        at_rate = Group("", {}, runs).edge(EQUAL_WEIGHT, bps, TRIAL_RATE)
+        if not survives(edge["estimate"], at_rate["estimate"], at_rate["low"]):
+            figures = wording.interval(at_rate, "+.2f")
+            doubts.append(f"it rests on a risk-free rate of zero, and at {TRIAL_RATE}% a year it is {figures}")
+    return wording.judgement(edge, "; also, ".join(doubts))
+
+
+def _is_clear_lead(edge: Mapping[str, Any]) -> bool:
+    return wording.defined(edge["low"]) and edge["low"] > 0
