@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarl_pm import storage
+from benchmarl_pm import integrity, storage
 from benchmarl_pm.env.config import Task
 from benchmarl_pm.errors import InputError
 from benchmarl_pm.market import Market, Source, load_market, open_market, read_series, save_market
@@ -42,10 +42,11 @@ class Inputs:
 
     @classmethod
     def open(cls, folder: Path) -> "Inputs":
-        market = open_market(folder / PRICES)
-        if not (folder / EXTRAS).exists():
+        with integrity.reading(folder / PRICES):
+            market = open_market(folder / PRICES)
+        if not integrity.is_present(folder / EXTRAS):
             return cls(market, np.empty((*market.close.shape, 0)), np.empty((len(market), 0)))
-        with np.load(folder / EXTRAS) as stored:
+        with integrity.reading(folder / EXTRAS), np.load(folder / EXTRAS) as stored:
             storage.check_format(stored["format"].item(), FORMAT, folder / EXTRAS)
             return cls(market, stored["factors"], stored["series"])
 

@@ -67,7 +67,8 @@ def predict(
     if learns:
         trades = team_for(policy, plan, bars).trade(policy, bars)
     else:
-        trades = classical.contender(settings["algorithm"], exchange, plan.options.seed, advice_for(plan))(bars)
+        advice, factors = advice_for(plan), plan.arena.inputs.factors
+        trades = classical.contender(settings["algorithm"], exchange, plan.options.seed, advice, factors)(bars)
 
     record = record_of(trades, exchange, bars)
     portfolio = portfolio or headline_of(record)
