@@ -88,7 +88,7 @@ def predict(
     doubts: dict[Doubt, str | None] = {}
     if end is None or inputs is not kept:
         since = max(int(market.dates.searchsorted(kept.market.dates[-1])) - bars.start, 0)
-        holds = ledger.weights[min(since, len(bars) - 1) :].any(0)[: len(past.tickers)]
+        holds = ledger.weights[min(since, len(bars) - 1) :].sum(0)[: len(past.tickers)] > 0
         doubts["stale"] = stale_feeds(past, [*held, *np.array(past.tickers)[holds | past.listed[-1]]])
         doubts["revised"] = revised_history(kept.market, past)
     if settings["data"]["source"] in ("yahoo", "files"):  # the others have nothing newer to give

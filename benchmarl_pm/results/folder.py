@@ -20,8 +20,8 @@ CLAIM, CONFIG, LOCK = "run.json", "config.yaml", ".lock"
 
 # Where the data came from is covered by its hash, and these others change no result.
 _NOT_IDENTITY = ("data", "threads", "wandb")
-# Nor does this, though the digest in run.json covers it.
-_HOUSEKEEPING = ("experiment.keep_checkpoints_num",)
+# Nor do these, though the digest in run.json covers them.
+_HOUSEKEEPING = ("experiment.keep_checkpoints_num", "task.accept_jumps")
 _CLAIMED = r"(run|evaluation of \w+ on \w+) \w+ \w+"  # run.json's origin, settings and data
 # What a run would overwrite in a folder that is not a run's.
 _WRITTEN = (
