@@ -6,7 +6,7 @@ import benchmarl_pm
 PACKAGE = Path(benchmarl_pm.__file__).parent
 # A package may import from the rows above its own, and from no other.
 ROWS = [
-    {"errors", "storage", "schema", "configuration", "console", "spreadsheet", "ticker_table"},
+    {"errors", "storage", "schema", "configuration", "console", "spreadsheet"},
     {"market"},
     {"portfolio"},
     {"env"},

@@ -10,11 +10,15 @@ import pandas as pd
 from benchmarl_pm import storage
 from benchmarl_pm.env.config import Task
 from benchmarl_pm.errors import InputError
-from benchmarl_pm.market import Market, Source, load_market, open_market, read_series, save_market
-from benchmarl_pm.ticker_table import read_ticker_table
+from benchmarl_pm.market import Market, Source, load_market, open_market, save_market
+from benchmarl_pm.market.bars import some, stamp
+from benchmarl_pm.market.files import file_quotes
+from benchmarl_pm.market.source import Reading
+from benchmarl_pm.market.ticker_table import read_ticker_table
 
 PRICES, EXTRAS = "prices.parquet", "factors.npz"
 FORMAT = 1
+_GRACE = pd.Timedelta(days=4)  # holidays that a user's series may take while the assets trade
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,17 +31,15 @@ class Inputs:
 
     @classmethod
     def load(cls, source: Source, task: Task, *, latest: bool = False) -> "Inputs":
-        return cls.around(load_market(source, task, latest=latest), task)
+        market = load_market(source, task, latest=latest)
+        return cls.around(replace(market, notes=(*market.notes, *_specialist_notes(task, market.tickers))), task)
 
     @classmethod
     def around(cls, market: Market, task: Task) -> "Inputs":
         factors = np.empty((*market.close.shape, len(task.factors)))
         for index, path in enumerate(task.factors):
-            known = _as_published(path, market, task.publication_lag_days)
-            if missing := [ticker for ticker in market.tickers if ticker not in known]:
-                raise InputError(f"{path} (task.factors) has no values for {', '.join(missing[:10])}")
-            factors[..., index] = known[list(market.tickers)]
-        series = [_as_published(path, market, task.publication_lag_days) for path in task.series]
+            factors[..., index] = _as_published(path, market, task.publication_lag_days, per_asset=True)
+        series = [_as_published(path, market, task.publication_lag_days, per_asset=False) for path in task.series]
         return cls(market, factors, np.column_stack([np.empty((len(market), 0)), *series]))
 
     @classmethod
@@ -64,27 +66,54 @@ class Inputs:
         return replace(self, market=self.market.take(rows), factors=self.factors[rows], series=self.series[rows])
 
 
-def _as_published(path: str, market: Market, lag_days: int) -> pd.DataFrame:
-    """A column per series, in order of name, with the latest value that was public at each of the market's bars."""
-    values = read_series(Path(path)).pivot(index="date", columns="ticker", values="value").sort_index().ffill()
+def _as_published(path: str, market: Market, lag_days: int, *, per_asset: bool) -> pd.DataFrame:
+    """The latest value that was public at each bar: a column for each asset, or for each series in order of name."""
+    bars = file_quotes(Path(path), Reading(), prices=False).bars
+    values = bars.astype({"ticker": str}).pivot(index="date", columns="ticker", values="close").sort_index()
+    if per_asset:
+        last_priced = market.dates[len(market) - 1 - market.priced[::-1].argmax(0)]
+        needed_until = dict(zip(market.tickers, last_priced, strict=True))
+    else:
+        needed_until = dict.fromkeys(sorted(set(bars["ticker"].cat.categories) - {""}), market.dates[-1])
+    if empty := [name for name in needed_until if name not in values]:
+        fix = "Add them, or leave those assets out of task.tickers" if per_asset else "Fill or delete the column"
+        raise InputError(f"{path} (task.{'factors' if per_asset else 'series'}) has no values for {some(empty)}. {fix}")
+    _check_not_ended(path, values, needed_until, pd.Timedelta(days=lag_days))
     if market.intraday and not lag_days and (values.index == values.index.normalize()).all():
         raise InputError(f"{path} is daily, so intraday bars need task.publication_lag_days of at least 1")
     values.index += pd.Timedelta(days=lag_days)
-    known = values.sort_index(axis=1).reindex(market.dates, method="ffill")
+    known = values[list(needed_until)].ffill().reindex(market.dates, method="ffill")
     if known.isna().all(axis=None):
         raise InputError(f"{path} has no value before the prices end on {market.dates[-1]:%Y-%m-%d}")
     return known
+
+
+def _check_not_ended(path: str, values: pd.DataFrame, needed_until: dict[str, pd.Timestamp], lag: pd.Timedelta) -> None:
+    """Refuse a column whose next value is overdue by its own spacing. A file of one date holds constants."""
+    ended = {}
+    for name, end in needed_until.items():
+        dates = values[name].dropna().index
+        spacing = (dates if len(dates) > 1 else values.index).to_series().diff().quantile(0.9)
+        if end - (dates[-1] + lag) > 1.5 * spacing + _GRACE:
+            ended[name] = dates[-1]
+    if ended:
+        name, last = next(iter(ended.items()))
+        others = f" So do {some(list(ended)[1:])}." if len(ended) > 1 else ""
+        raise InputError(
+            f"{path}: {name} ends on {stamp(last)}, but is needed until {stamp(needed_until[name])}.{others} "
+            "Add the later values (repeat the last if it still holds), or end task.test by then"
+        )
 
 
 def mandates(task: Task, tickers: tuple[str, ...]) -> list[list[str]]:
     """The tickers that each agent may hold."""
     if task.specialists is None:
         return [list(tickers)] * task.n_agents
-    groups = _read_groups(task.asset_groups) if any(isinstance(entry, str) for entry in task.specialists) else {}
+    groups = _read_groups(task, tickers)
     chosen = []
     for entry in task.specialists:
         if isinstance(entry, str):
-            members = [ticker for ticker in tickers if groups.get(ticker) == entry]
+            members = [ticker for ticker in tickers if _folded(groups.get(ticker, "")) == _folded(entry)]
             if not members:
                 known = sorted({groups[ticker] for ticker in tickers if ticker in groups})
                 raise InputError(f"task.specialists: no asset is in the group {entry!r}; the task's are {known}")
@@ -96,10 +125,32 @@ def mandates(task: Task, tickers: tuple[str, ...]) -> list[list[str]]:
     return chosen
 
 
-def _read_groups(path: str | None) -> dict[str, str]:
+def _specialist_notes(task: Task, tickers: tuple[str, ...]) -> list[str]:
+    held = {ticker for mandate in mandates(task, tickers) for ticker in mandate}
+    findings = {
+        "In no specialist's group, so never held": [ticker for ticker in tickers if ticker not in held],
+        "In task.asset_groups, but not among the task's assets": sorted({*_read_groups(task, tickers)} - {*tickers}),
+    }
+    return [f"{title}: {some(items, 20)}." for title, items in findings.items() if items]
+
+
+def _read_groups(task: Task, tickers: tuple[str, ...]) -> dict[str, str]:
+    """Each ticker's group, from the column `group` or else the one that holds the most specialists' names."""
+    path, named = task.asset_groups, {_folded(entry) for entry in task.specialists or () if isinstance(entry, str)}
+    if not named:
+        return {}
     if path is None or not Path(path).is_file():
         raise InputError(f"task.specialists names groups, so task.asset_groups ({path}) must be a CSV of ticker, group")
-    table = read_ticker_table(Path(path))
-    if table.shape[1] != 1:
-        raise InputError(f"{path} (task.asset_groups) must have two columns, ticker and group")
-    return table.iloc[:, 0].to_dict()
+    table = read_ticker_table(Path(path), tickers)
+    columns = [table.text(heading) for heading in (["group"] if table.find("group") else table.headings)]
+    if not columns:
+        raise InputError(f"{path} (task.asset_groups) has only tickers. Add a column named group")
+    groups = max(columns, key=lambda column: len(named & set(column.map(_folded))))
+    for column in columns:
+        if named <= set(column.map(_folded)) and not column.equals(groups):
+            raise InputError(f"{path} has the groups under both {groups.name} and {column.name}. Rename one to group")
+    return groups.to_dict()
+
+
+def _folded(group: str) -> str:
+    return " ".join(group.casefold().split())

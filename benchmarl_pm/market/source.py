@@ -15,6 +15,8 @@ from benchmarl_pm.schema import Count, Natural
 class Reading:
     """What a file cannot always say about itself; `conf/data/files.yaml` explains each key."""
 
+    values: Literal["prices", "returns", "percent_returns"] = "prices"
+    adjusted: bool = False
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     decimal: Literal["point", "comma"] | None = None
     date_column: str | None = None

@@ -12,10 +12,16 @@ from rich.table import Table
 
 from benchmarl_pm.errors import InputError
 from benchmarl_pm.market.bars import stamp
+from benchmarl_pm.market.ticker_table import read_ticker_table
 from benchmarl_pm.pipeline.prediction import Prediction
 from benchmarl_pm.portfolio.exchange import CASH
 from benchmarl_pm.spreadsheet import csv_text
-from benchmarl_pm.ticker_table import read_ticker_table
+
+_HEADINGS = {  # of a holdings file; the first kind that it has counts
+    "weight": ("weight", "weights", "allocation"),
+    "value": ("value", "market value", "current value", "position value"),
+    "shares": ("shares", "quantity", "qty", "units"),
+}
 
 
 def show_prediction(prediction: Prediction, holdings: Path | None, layout: str) -> None:
@@ -50,16 +56,21 @@ def show_prediction(prediction: Prediction, holdings: Path | None, layout: str) 
 
 def read_holdings(path: Path, prices: pd.Series) -> pd.Series:
     """Weights that sum to 1, from a column `weight`, `value` or `shares`. What weights leave over is cash."""
-    table = read_ticker_table(path).rename(
-        index=lambda name: CASH if name.lower() == CASH and name not in prices else name
-    )
-    kind = next((name for name in ("weight", "value", "shares") if name in table), None)
+    table = read_ticker_table(path, list(prices.index))
+    kind = next((kind for kind, names in _HEADINGS.items() if table.find(*names)), None)
     if kind is None:
-        raise InputError(f"{path} needs a column named weight, value or shares; it has {list(table.columns)}")
-    amounts = pd.to_numeric(table[kind].str.rstrip("% "), errors="coerce")
-    amounts = amounts.where(~table[kind].str.endswith("%"), amounts / 100)
-    if len(bad := table[kind][~np.isfinite(amounts) | (amounts < 0)]):
-        raise InputError(f"{path}: {bad.index[0]} has {kind} {bad.iloc[0]!r}; write 0 or more, plainly, as in 1234.5")
+        raise InputError(f"{path} needs a column named weight, value or shares; it has {table.headings}")
+    amounts = table.numbers(*_HEADINGS[kind])
+    if (bad := ~np.isfinite(amounts) | (amounts < 0)).any():
+        cell = table.text(*_HEADINGS[kind])[bad].iloc[0]
+        raise table.fault(bad.argmax(), f"{bad.idxmax()} has {kind} {cell!r}. Write 0 or more, or delete the row")
+    amounts = amounts.rename(lambda name: CASH if name.lower() == CASH and name not in prices else name)
+    # A total in any language. A short word in capitals is a ticker, which may well be half of the holdings.
+    is_total = np.isclose(2 * amounts, amounts.sum(), rtol=1e-3) & ~amounts.index.isin([*prices.index, CASH])
+    is_total &= ~amounts.index.str.fullmatch(r"[A-Z]{1,4}|.*[\d.^=].*")
+    if is_total.any():
+        fault = f"{amounts.index[is_total][0]} is the sum of the other rows"
+        raise table.fault(is_total.argmax(), f"{fault}. Call it Total or, if it is a holding, write its ticker")
     if kind == "shares":
         amounts *= prices.combine_first(pd.Series({CASH: 1.0})).reindex(amounts.index)
         if len(unpriced := amounts.index[amounts.isna()]):

@@ -1,160 +1,103 @@
 """Cells into dates on the exchange's wall clock."""
 
-from collections.abc import Callable
 from contextlib import suppress
-from datetime import date
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from benchmarl_pm.market.files.grid import Grid, distinct, matches
+from benchmarl_pm.market.files.grid import Grid, distinct, matches, rewritten
 from benchmarl_pm.market.source import Reading
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*"
-_GAP = r"(?:st|nd|rd|th)?[-/., 年月]+"
-_CLOCK = (
-    r"(?:(?:t|,? +)(?P<hour>\d\d?):?(?P<minute>\d\d)(?::?(?P<second>\d\d)(?:[.,]\d+)?)? ?(?P<half>[ap]m)?"
-    r" ?(?P<zone>z|utc|gmt|[ecmp][sd]?t|[a-z]+/[a-z_]+)? ?(?P<offset>[-+]\d\d(?::?\d\d)?)?)?"
-)
-_DATE = (
-    rf"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+)?(?P<a>\d{{4}}|\d\d?|{_MONTH}){_GAP}(?P<b>\d\d?|{_MONTH})"
-    rf"{_GAP}(?P<c>\d{{4}}|\d\d?)[.日]?{_CLOCK}$"
-)
-_YEAR, _MM = r"((?:18|19|20)\d\d)", r"(0[1-9]|1[0-2])"
-_MONTH_END = 99  # in place of the day, where a file names only the month
-_RESPELL = (
-    (r"^'|^=\"?", ""),
+_MONTH, _YEAR, _MM = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", r"((?:18|19|20)\d\d)", "(0[1-9]|1[0-2])"
+_PART, _GAP = rf"(\d{{4}}|\d\d?|{_MONTH})", "(?:st|nd|rd|th|[a-z]*)[-/., 年月]+"
+_RESPELL = (  # into a day, a bar and a time, as in 31-jan-2024|9:30 am
     (r"\pZ+", " "),
-    (rf"^{_YEAR}{_MM}([0-3]\d)($|[t ])", r"\1-\2-\3\4"),
-    (rf"^(\d\d?)({_MONTH})(\d)", r"\1-\2-\3"),
-    (rf"^{_YEAR}[-/m]?{_MM}$", rf"\1-\2-{_MONTH_END}"),
-    (rf"^({_MONTH}|\d\d?)[-/ ]{_YEAR}$", rf"\2-\1-{_MONTH_END}"),
+    (r"^'|^=\"?|^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+| ([ecmp][sd]?t|[a-z]+/[a-z_]+)\b", ""),
+    (rf"^{_YEAR}{_MM}([0-3]\d)(?:$|[t ](.*)|(\d{{4}}|\d{{6}})$)|^(\d\d?)({_MONTH})(\d+)", r"\1\6-\2\7-\3\8 \4\5"),
+    (rf"^{_PART}{_GAP}(\d\d?|{_MONTH}){_GAP}(\d{{4}}|\d\d?)[.日]?(?:$|t|,? +)", r"\1-\2-\3|"),
+    (rf"^{_YEAR}[-/m]?{_MM}$|^({_MONTH}|\d\d?)[a-z]*[-/ ]{_YEAR}$", r"\1\4-\2\3|"),
 )
-_SERIAL, _EPOCH = r"^[2-6]\d{4}(\.\d+)?$", r"^(\d{9,10}|\d{12,13})(\.0*)?$"  # Excel's days; Unix seconds or ms
-_ISO = r"^\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d)?)?$"
+_DATE = r"^(?P<day>[-\w]+)\|(?P<time>\d\d?:?\d\d[\d:.,]* ?(?:[ap]m)? ?(?:z|utc|gmt)? ?(?:[-+][\d:]+)?)?$"
+_COUNT = r"^([2-6]\d{4}|\d{9,10}(\d{3}){0,3})(\.\d*)?$"  # Excel's days, or Unix time in any unit
 _ORDERS = {"dmy": "day-first", "mdy": "month-first", "ymd": "year-first"}
 
 
 def is_date(column: pa.ChunkedArray, *, counted: bool = True) -> np.ndarray:
     """Which cells are written like a date. With `counted`, a count of days or seconds is one too."""
-    if _is_typed(column):
+    if pa.types.is_timestamp(column.type):
         return np.asarray(column.is_valid())
     cells, positions = distinct(column)
-    found = matches(cells, _ISO)
-    if not found.all():
-        found = matches(_respell(cells), f"{_DATE}|{_SERIAL}|{_EPOCH}" if counted else _DATE)
-    return found[positions]
+    return matches(rewritten(pc.utf8_lower(cells), _RESPELL), f"{_DATE}|{_COUNT}" if counted else _DATE)[positions]
 
 
-def read_dates(body: Grid, column: int, clock: int | None, reading: Reading) -> np.ndarray:
-    """The dates in `column`, at the times of day in the column `clock` if there is one."""
+def read_dates(body: Grid, column: int, clock: int | None, reading: Reading) -> tuple[np.ndarray, np.ndarray | None]:
+    """The dates in `column`, at the times of day in the column `clock`, and any local offsets from UTC, in hours."""
     cells = body.columns[column]
     if clock is not None:
         day = pc.replace_substring_regex(cells.cast(pa.string()), r" 00:00:00\S*$", "")
         cells = pc.binary_join_element_wise(day, body.columns[clock].cast(pa.string()), " ")
-    if _is_typed(cells):
-        if getattr(cells.type, "tz", None) is None:
-            return cells.cast(pa.timestamp("us"), safe=False).to_numpy()
-        positions, aware = pd.factorize(cells.to_pandas())
-        written = aware.tz_localize(None)
-        offsets = written - aware.tz_convert(None)
-    else:
-        text, positions = distinct(cells)
-        with suppress(pa.ArrowInvalid):
-            return np.asarray(text.cast(pa.timestamp("us")))[positions]
-        written, offsets = _parse(body, text, positions, reading.date_order)
-    return _wall_clock(body, written, offsets, reading.timezone).as_unit("us").to_numpy()[positions]
+    if pa.types.is_timestamp(cells.type) and not cells.type.tz:
+        return cells.cast(pa.timestamp("us"), safe=False).to_numpy(), None
+    text, positions = distinct(cells)
+    with suppress(pa.ArrowInvalid):
+        return np.asarray(text.cast(pa.timestamp("us")))[positions], None
+    written, offsets = _parse(body, text, positions, reading.date_order)
+    dates = _wall_clock(body, written, offsets, reading.timezone).as_unit("us").to_numpy()
+    hours = np.asarray(offsets / pd.Timedelta(hours=1))
+    return dates[positions], hours[positions] if np.nan_to_num(hours).any() else None
 
 
-def _is_typed(column: pa.ChunkedArray) -> bool:
-    return pa.types.is_timestamp(column.type) or pa.types.is_date(column.type)
-
-
-def _respell(cells: pa.Array) -> pa.Array:
-    cells = pc.utf8_lower(cells)
-    for pattern, replacement in _RESPELL:
-        cells = pc.replace_substring_regex(cells, pattern, replacement)
-    return cells
-
-
-def _parse(
-    body: Grid, text: pa.Array, positions: np.ndarray, order: str | None
-) -> tuple[pd.DatetimeIndex, pd.TimedeltaIndex]:
+def _parse(body: Grid, text: pa.Array, positions: np.ndarray, order: str | None) -> tuple[pd.Index, pd.Index]:
     """Each of the distinct cells `text` as written, and its offset from UTC (NaT if it has none)."""
-
-    def fault(wrong: np.ndarray, message: str) -> Exception:
-        return body.fault(int(wrong[positions].argmax()), f"{text[wrong.argmax()]} {message}")
-
-    cells = _respell(text)
-    if matches(cells, _SERIAL).all():
-        serial = pd.to_datetime(np.asarray(cells.cast(pa.float64())), unit="D", origin="1899-12-30").round("s")
-        return serial, pd.to_timedelta(np.full(len(cells), np.nan))
-    if matches(cells, _EPOCH).all():
+    cells = rewritten(pc.utf8_lower(text), _RESPELL)
+    if matches(cells, _COUNT).all():
         count = np.asarray(cells.cast(pa.float64()))
-        return pd.to_datetime(count / np.where(count > 1e11, 1e3, 1), unit="s"), pd.to_timedelta(np.zeros(len(cells)))
-    if not (dated := matches(cells, _DATE)).all():
-        raise fault(~dated, "is not written like the other dates. Correct it")
-    extracted = pc.extract_regex(cells, _DATE)
-    parts = {field.name: extracted.field(field.name) for field in extracted.type}
+        is_excel = count < 1e5  # days from 1900; otherwise each cell's length tells its unit
+        seconds = np.where(is_excel, np.round((count - 25569) * 86400), count / 1000 ** (np.log10(count / 1e8) // 3))
+        return pd.to_datetime(seconds, unit="s").round("ms"), pd.to_timedelta(np.where(is_excel, np.nan, 0))
+    body.refuse(~matches(cells, _DATE), text, positions, "{} is not written like the other dates. Correct it")
+    (days, day_of), (times, time_of) = map(distinct, pc.extract_regex(pa.chunked_array([cells]), _DATE).flatten())
 
-    readings = {each: _days(parts, each) for each in ([order] if order else _orders(parts))}
-    valid = {each: days for each, days in readings.items() if not np.isnat(days).any()}
-    if not valid:
-        best = min(readings, key=lambda each: np.isnat(readings[each]).sum())
-        hint = "" if matches(parts["a"], r"^\d{4}").all() else f" when read {_ORDERS[best]} (data.date_order={best})"
-        raise fault(np.isnat(readings[best]), f"is not a date{hint}. Correct it")
-    days, *others = valid.values()
-    if (differs := np.any([days != other for other in others], axis=0)).any():
-        choices = " or ".join(f"data.date_order={each}" for each in valid)
-        raise fault(differs, f"could be {' or '.join(_ORDERS[each] for each in valid)}, like every date. Set {choices}")
+    readings = {each: _days(days, each)[day_of] for each in ([order] if order else _orders(days))}
+    best = min(readings, key=lambda each: readings[each].isna().sum())
+    hint = "" if matches(days, r"^\d{4}").all() else f" when read {_ORDERS[best]} (data.date_order={best})"
+    body.refuse(readings[best].isna(), text, positions, f"{{}} is not a date{hint}. Correct it")
+    valid = [each for each, dates in readings.items() if not dates.hasnans]
+    doubt = f"{{}} could be {' or '.join(map(_ORDERS.__getitem__, valid))}, like every date. Set data.date_order="
+    for other in valid:
+        body.refuse(readings[other] != readings[best], text, positions, doubt + " or ".join(valid))
 
-    hour, minute, second = (_values(parts[name], int, 0) for name in ("hour", "minute", "second"))
-    if (late := (hour > 24) | (minute > 59) | (second > 60)).any():
-        raise fault(late, "is not a time of day. Correct it")
-    hour = np.where(matches(parts["half"], "m"), hour % 12 + 12 * matches(parts["half"], "p"), hour)
-    seconds = (3600 * hour + 60 * minute + second).astype("timedelta64[s]")
-    offsets = _values(parts["offset"], _minutes_ahead, np.nan)
-    offsets[np.isnan(offsets) & matches(parts["zone"], "^(z|utc|gmt)$")] = 0
-    return pd.DatetimeIndex(days + seconds), pd.to_timedelta(offsets, unit="min")
+    clocks = "1970-01-01 " + rewritten(pc.utf8_upper(times), [(r" ?(UTC|GMT) ?([-+])", r"\2")]).to_pandas()
+    in_utc = pd.to_datetime(clocks, format="mixed", errors="coerce", utc=True).dt.tz_localize(None)
+    body.refuse(in_utc.isna().to_numpy()[time_of], text, positions, "{} is not a time of day. Correct it")
+    zoneless = clocks.str.replace(r"(:?\d\d ?([AP]M)?) ?(Z|UTC|GMT|[-+][\d:]+)$", r"\1", regex=True)
+    local = pd.to_datetime(zoneless, format="mixed")
+    offsets = (local - in_utc).where(zoneless != clocks)
+    return readings[best] + (local - pd.Timestamp(0)).to_numpy()[time_of], pd.Index(offsets)[time_of]
 
 
-def _values(part: pa.Array, convert: Callable[[str], int], blank: float) -> np.ndarray:
-    cells, positions = distinct(pa.chunked_array([part]))
-    return np.array([convert(cell) if cell else blank for cell in cells.to_pylist()], type(blank))[positions]
-
-
-def _minutes_ahead(offset: str) -> int:
-    return int(f"{offset[0]}1") * (60 * int(offset[1:3]) + int(offset[3:].lstrip(":") or 0))
-
-
-def _number(part: str) -> int:
-    return int(part) if part.isdigit() else _MONTHS.index(part[:3]) + 1
-
-
-def _orders(parts: dict[str, pa.Array]) -> list[str]:
+def _orders(days: pa.Array) -> list[str]:
     """The orders worth trying. With two-digit years, the day is the end of the date that takes more values."""
-    first, last = (len(parts[end].unique()) for end in "ac")
-    if matches(parts["c"], r"^\d{4}").any() or matches(parts["b"], "[a-z]").all() or first > last:
+    first, last = (len(pc.replace_substring_regex(days, rest, "").unique()) for rest in ("-.*", ".*-"))
+    if matches(days, r"\d{4}").any() or matches(days, "-[a-z]").all() or first > last:
         return ["dmy", "mdy"]
-    return ["mdy", "ymd"] if last > first > 0 and last > 12 else list(_ORDERS)
+    return ["mdy", "ymd"] if last > max(first, 12) else list(_ORDERS)
 
 
-def _days(parts: dict[str, pa.Array], order: str) -> np.ndarray:
+def _days(days: pa.Array, order: str) -> pd.DatetimeIndex:
     """The dates under `order`, NaT where impossible. A month's name or a leading four-digit year overrules it."""
-    a, b, c = (_values(parts[name], _number, 0) for name in "abc")
-    named_first, named_second = matches(parts["a"], "[a-z]"), matches(parts["b"], "[a-z]")
-    year_first = (a > 99) | ((order == "ymd") & (c < 100) & ~named_first)
-    month_first = ~year_first & ~named_second & (named_first | (order == "mdy"))
-    year, month = np.where(year_first, a, c), np.where(month_first, a, b)
-    day = np.where(year_first, c, np.where(month_first, b, a))
-    year = np.where(year > 99, year, year + np.where(2000 + year > date.today().year + 1, 1900, 2000))
-    months = (12 * (year - 1970) + month - 1).astype("datetime64[M]")
-    start, end = months.astype("datetime64[D]"), (months + 1).astype("datetime64[D]") - 1
-    days = np.where((day == _MONTH_END) & (a > 99), end, start + day - 1)
-    return np.where((month >= 1) & (month <= 12) & (day >= 1) & (days <= end), days, np.datetime64("NaT"))
+    shapes = rewritten(days, (("[a-z]+", "%b"), (r"\d{4}", "%Y"), (r"\d+", "%{}")))
+    found = []
+    for shape, cells in days.to_pandas().groupby(shapes.to_pandas()):
+        units = {"%Y": "ymd", "%b": "mdy"}.get(shape[:2], order)
+        form = shape.format(*(unit for unit in units if unit not in shape.lower().replace("b", "m")), "d")
+        dates = pd.to_datetime(cells, format=form, errors="coerce")
+        if "%y" in form:
+            dates = dates.mask(dates.dt.year > pd.Timestamp.now().year + 1, dates - pd.DateOffset(years=100))
+        found.append(dates if "%d" in form else dates + pd.offsets.MonthEnd(0))
+    return pd.DatetimeIndex(pd.concat(found).sort_index())
 
 
 def _wall_clock(body: Grid, written: pd.DatetimeIndex, offsets: pd.TimedeltaIndex, timezone: str) -> pd.DatetimeIndex:

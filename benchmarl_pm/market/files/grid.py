@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -32,6 +33,7 @@ class Grid:
     names: list[str] | None = None  # where the format keeps them apart from the rows
     sheet: str | None = None
     delimiter: str | None = None
+    unended: int = 0  # cells in the last line, if no line break follows it
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -47,6 +49,11 @@ class Grid:
     def fault(self, row: int, message: str) -> InputError:
         return InputError(f"{self.path}, line {self.lines[row]}: {message}")
 
+    def refuse(self, wrong: np.ndarray, cells: pa.Array, positions: np.ndarray, message: str) -> None:
+        """Stop at the first row that holds a `wrong` one of the `cells` from `distinct`, which fills `message`."""
+        if wrong.any():
+            raise self.fault(int(wrong[positions].argmax()), message.format(cells[wrong.argmax()].as_py()))
+
 
 def read_grids(path: Path, encoding: str | None) -> list[Grid]:
     """The file's one grid, or one for each sheet of a workbook."""
@@ -55,7 +62,8 @@ def read_grids(path: Path, encoding: str | None) -> list[Grid]:
             return [_parquet(path)]
         return _workbook(path) if path.suffix.lower() in WORKBOOKS else [_delimited(path, encoding)]
     except (OSError, csv.Error, pa.ArrowException, python_calamine.CalamineError) as error:
-        raise InputError(f"{path} cannot be read as a table ({error}). Save it as CSV, Parquet or Excel") from error
+        fix = "If it is cut off, download it again; otherwise save it as CSV, Parquet or Excel"
+        raise InputError(f"{path} cannot be read as a table ({error}). {fix}") from error
 
 
 def distinct(column: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
@@ -66,6 +74,12 @@ def distinct(column: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
 
 def matches(cells: pa.Array | pa.ChunkedArray, pattern: str) -> np.ndarray:
     return np.asarray(pc.match_substring_regex(cells, pattern, ignore_case=True).fill_null(False), bool)
+
+
+def rewritten(cells: pa.Array, rules: Iterable[tuple[str, str]]) -> pa.Array:
+    for pattern, replacement in rules:
+        cells = pc.replace_substring_regex(cells, pattern, replacement)
+    return cells
 
 
 def _parquet(path: Path) -> Grid:
@@ -98,19 +112,20 @@ def _workbook(path: Path) -> list[Grid]:
 
 def _delimited(path: Path, encoding: str | None) -> Grid:
     content = _utf8(path, encoding)
-    numeric = [line for line in content[: 2**20].splitlines()[:100] if len(re.findall(rb"\d", line)) > 4]
-    if not numeric:
+    if not content:
         return Grid(path, [], np.arange(0))
-    typical = numeric[len(numeric) // 2].decode(errors="ignore")  # neither a title nor a footer
-    sniffer = csv.Sniffer()
-    sniffer.preferred = list(_DELIMITERS)
-    delimiter = sniffer.sniff(typical[:2000], _DELIMITERS).delimiter
+    last = content[max(content.rfind(b"\n"), content.rfind(b"\r", -(2**20))) + 1 :].decode()
+    if b"\0" in content or re.fullmatch(r'(?:[^"]*"[^"]*")*[^"]*[,;|\t]"[^"]*', last):
+        raise InputError(f"{path} holds NUL bytes or stops inside quotes, as a cut-off file does. Download it again")
+    head = [re.sub(rb'"[^"]*"', b"", line).decode(errors="ignore") for line in content[: 2**20].splitlines()[:100]]
+    counts = {mark: [line.count(mark) for line in head if mark in line] for mark in _DELIMITERS}
+    delimiter = next((mark for mark in counts if 2 * len(counts[mark]) > max(map(len, counts.values()))), ",")
 
     def split(line: str) -> list[str]:
         return next(csv.reader(io.StringIO(line, newline=""), delimiter=delimiter, skipinitialspace=True))
 
     # Arrow is fast but takes rows of one width, so titles, footers and ragged rows are set aside and put back.
-    names = [str(i) for i in range(len(split(typical)))]
+    names = [str(i) for i in range(1 + int(np.median(counts[delimiter] or 0)))]
     ragged: dict[int, list[str]] = {}
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
@@ -127,23 +142,18 @@ def _delimited(path: Path, encoding: str | None) -> Grid:
     )
     lines = np.arange(1, len(table) + len(ragged) + 1, dtype=np.int32)
     if ragged:
-        last = ragged.get(len(lines), [""])
-        if 1 < len(last) < len(names) and re.match(r"\d", last[0]) and not content.endswith((b"\n", b"\r")):
-            raise InputError(f"{path}, line {len(lines)}: the file stops in the middle of a row. Download it again")
         order = np.argsort(np.r_[np.delete(lines, np.array(list(ragged)) - 1), list(ragged)], kind="stable")
         table = pa.concat_tables([table, _table(list(ragged.values()))], promote_options="default").take(order)
-    return Grid(path, _trimmed(table), lines, delimiter=delimiter)
+    return Grid(path, _trimmed(table), lines, delimiter=delimiter, unended=len(split(last)) if last else 0)
 
 
 def _utf8(path: Path, encoding: str | None) -> bytes:
     from bs4 import UnicodeDammit  # slow to import
 
     with pa.input_stream(path, compression="gzip" if path.suffix.lower() == ".gz" else None) as stream:
-        content = bytearray()
-        while block := stream.read(2**24):
-            content += block
-            check_size(path, len(content), MAX_BYTES, "bytes or more")
-    text = UnicodeDammit(bytes(content), [encoding] if encoding else [], user_encodings=["utf-8", "windows-1252"])
+        content = stream.read(MAX_BYTES + 1)
+    check_size(path, len(content), MAX_BYTES, "bytes or more")
+    text = UnicodeDammit(content, [encoding] if encoding else [], user_encodings=["utf-8", "windows-1252"])
     return (text.unicode_markup or "").encode()
 
 
@@ -153,4 +163,4 @@ def _table(rows: list[list[str]]) -> pa.Table:
 
 
 def _trimmed(table: pa.Table) -> list[pa.ChunkedArray]:
-    return [pc.utf8_trim(column.fill_null(""), ' \t\r\n"\xa0\u202f\u200b\ufeff\x1a\0') for column in table.columns]
+    return [pc.utf8_trim(column.fill_null(""), ' \t\r\n"\xa0\u202f\u200b\ufeff\x1a') for column in table.columns]

@@ -1,16 +1,17 @@
 """Cells into numbers."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from benchmarl_pm.market.files.grid import Grid, distinct, matches
+from benchmarl_pm.market.files.grid import Grid, distinct, matches, rewritten
+from benchmarl_pm.market.files.vocabulary import CODES
 
-_MISSING = r"^(|[.\-–—?]+|null|none|nan|nd|#?n[./]?[av]\.?( n/a)?|<na>|\\n|missing)$"
-_CURRENCY = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GB[PXp]|JPY|CHF|CAD|AUD|HKD|CNY|INR|SEK|NOK|DKK|kr\.?|zł"
+MISSING = r"^(|[bc]|[.\-–—?]+|null|none|nan|nd|#?n[./]?[av]\.?( n/a)?|<na>|\\n|missing)$"  # CRSP writes B or C
+_CURRENCY = rf"[A-Z]{{0,2}}\p{{Sc}}|{CODES}|kr\.?|zł"
 _TIDY = (
     (rf"^'|{_CURRENCY}|%", ""),
     (r"^\pZ+|\pZ+$", ""),
@@ -20,36 +21,42 @@ _TIDY = (
     (r"\pZ*B$", "e9"),
 )
 _LIKE_A_NUMBER = rf"^(?:{_CURRENCY}|[-−+(' ])*[.,]?\d[\d.,'’\pZ]*(?:e[-+]?\d+|{_CURRENCY}|[KMB%)\- ])*$"
-_EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _GROUPING = {".": r"[,'’\pZ]", ",": r"[.'’\pZ]"}
+_TEXT = pa.string(), pa.large_string()
+_NAME_THE_MARK = "Name the decimal mark: data.decimal=point or data.decimal=comma"
 
 
 def is_number(cells: pa.Array | pa.ChunkedArray) -> np.ndarray:
     return matches(cells, _LIKE_A_NUMBER)
 
 
-def read_numbers(body: Grid, columns: Iterable[int], decimal: str | None) -> dict[int, np.ndarray]:
+def read_numbers(body: Grid, columns: list[int], decimal: str | None) -> dict[int, np.ndarray]:
     """The given columns as floats, NaN where missing. One decimal mark holds for the whole file."""
-    columns = list(columns)
-    typed = {i: body.columns[i] for i in columns if _is_numeric(body.columns[i].type)}
-    numbers = {i: column.cast(pa.float64(), safe=False).to_numpy() for i, column in typed.items()}
-    text = [i for i in columns if i not in typed]
-    plain = {i: values for i in text if (values := _plain(body.columns[i])) is not None}
-    if len(plain) < len(text) or body.delimiter == ";":
-        decimal = decimal or _decimal_mark(body, text)
-    numbers |= {} if decimal == "," else plain
-    return numbers | {i: _parse(body, i, decimal or ".") for i in text if i not in numbers}
+    text = [i for i in columns if body.columns[i].type in _TEXT]
+    plain = {i: values for i in columns if (values := _plain(body.columns[i])) is not None}
+    unread = [i for i in columns if i not in plain]
+    if unread or body.delimiter == ";":
+        # A point is a decimal point, except in the semicolon files of countries that group with it.
+        decimal = decimal or decimal_mark(body, text, ".," if body.delimiter == ";" else ",", _NAME_THE_MARK)
+    return plain | {i: _parse(body, i, decimal or ".") for i in (text if decimal == "," else unread)}
 
 
-def _is_numeric(kind: pa.DataType) -> bool:
-    return pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind)
+def read_evidence(column: pa.ChunkedArray) -> np.ndarray:
+    """A column that is only compared with the prices, so whatever is no number is NaN. `3:2` is 1.5."""
+    if (values := _plain(column)) is not None:
+        return values
+    cells, positions = distinct(column)
+    sides = rewritten(cells, [*_TIDY, (",", ".")]).to_pandas().str.split(r":|/|[- ]for[- ]", expand=True)
+    sides = sides.apply(pd.to_numeric, errors="coerce").reindex(columns=[0, 1])
+    return (sides[0] / sides[1].fillna(1)).to_numpy(float)[positions]
 
 
 def _plain(column: pa.ChunkedArray) -> np.ndarray | None:
     """The fast way, for numbers as programs write them."""
     with suppress(pa.ArrowException):
-        blank = pc.is_in(column, pa.array(["", "null", "NA", "."]))
-        return (pc.if_else(blank, None, column) if pc.any(blank).as_py() else column).cast(pa.float64()).to_numpy()
+        if column.type in _TEXT and pc.any(blank := pc.is_in(column, pa.array(["", "null", "NA", "."]))).as_py():
+            column = pc.if_else(blank, None, column)
+        return column.cast(pa.float64(), safe=False).to_numpy()
     return None
 
 
@@ -59,42 +66,25 @@ def _pattern(decimal: str) -> str:
     return rf"^[-+]?((({whole})([{decimal}]\d*)?|[{decimal}]\d+)(e[-+]?\d+)?|inf(inity)?)$"
 
 
-def _tidy(cells: pa.Array) -> pa.Array:
-    for pattern, replacement in _TIDY:
-        cells = pc.replace_substring_regex(cells, pattern, replacement)
-    return cells
-
-
-def _decimal_mark(body: Grid, columns: list[int]) -> str:
-    """The mark that most of the numbers that can be read only one way call for."""
-    doubt = None
+def decimal_mark(body: Grid, columns: list[int], doubtful: str, fix: str) -> str:
+    """The mark that most numbers call for. If none does, a `doubtful` mark before three digits is refused."""
     for rows in body.take(slice(200)), body:
-        votes = dict.fromkeys(".,", 0)
-        for i in columns:
-            written, positions = distinct(rows.columns[i])
-            cells = _tidy(written)
-            point, comma = matches(cells, _pattern(".")), matches(cells, _pattern(","))
-            votes["."] += (point & ~comma).sum()
-            votes[","] += (comma & ~point).sum()
-            # A point is a decimal point, except in the semicolon files of countries that group with it.
-            unsure = matches(cells, _EITHER_WAY) & (matches(cells, ",") | (body.delimiter == ";"))
-            if doubt is None and unsure.any():
-                doubt = int(unsure[positions].argmax()), written[unsure.argmax()]
-        if any(votes.values()):
-            return max(votes, key=votes.__getitem__)
-    if doubt:
-        message = f"in {doubt[1]}, the mark may be decimal or may group thousands"
-        raise body.fault(doubt[0], f"{message}. Name the decimal mark: data.decimal=point or data.decimal=comma")
+        found = [distinct(rows.columns[i]) for i in columns]
+        cells = [rewritten(written, _TIDY) for written, _ in found]
+        point, comma = (sum(matches(each, _pattern(mark)).sum() for each in cells) for mark in ".,")
+        if point != comma:
+            return "." if point > comma else ","
+    for (written, positions), each in zip(found, cells, strict=True):
+        unsure = matches(each, rf"^[-+]?[1-9]\d{{0,2}}[{doubtful}]\d{{3}}$") & ~matches(written, r"\..*%")
+        body.refuse(unsure, written, positions, f"in {{}}, the mark may be decimal or may group thousands. {fix}")
     return "."
 
 
 def _parse(body: Grid, column: int, decimal: str) -> np.ndarray:
     written, positions = distinct(body.columns[column])
-    cells = _tidy(written)
+    cells = rewritten(written, _TIDY)
     valid = matches(cells, _pattern(decimal))
-    if (bad := ~valid & ~matches(written, _MISSING) & ~matches(cells, "^-$")).any():
-        cell = written[bad.argmax()].as_py()
-        mark = f" with the decimal mark '{decimal}' (data.decimal)" if is_number(written)[bad.argmax()] else ""
-        raise body.fault(int(bad[positions].argmax()), f"{cell!r} is not a number{mark}. Correct it or leave it blank")
+    bad = ~valid & ~matches(written, MISSING) & ~matches(cells, "^-$")
+    body.refuse(bad, written, positions, f"{{!r}} is not a number like 1234{decimal}5. Correct it or leave it blank")
     cells = pc.replace_substring(pc.replace_substring_regex(cells, _GROUPING[decimal], ""), ",", ".")
     return np.asarray(pc.if_else(valid, cells, None).cast(pa.float64()), float)[positions]

@@ -1,5 +1,6 @@
 """Files and folders into bars."""
 
+import re
 import unicodedata
 from pathlib import Path
 from typing import Any
@@ -10,19 +11,19 @@ from pandas.api.types import union_categoricals
 
 from benchmarl_pm import schema
 from benchmarl_pm.errors import InputError
-from benchmarl_pm.market.bars import FIELDS, Quotes, adjust, place, some
+from benchmarl_pm.market.adjustment import compounded, split_adjusted
+from benchmarl_pm.market.bars import FIELDS, Quotes, adjust, instrument_fields, listings_of, some, to_ids, to_tickers
 from benchmarl_pm.market.checks import looks_like_returns
 from benchmarl_pm.market.files.dates import is_date, read_dates
 from benchmarl_pm.market.files.grid import SUFFIXES, Grid, distinct, matches, read_grids
-from benchmarl_pm.market.files.header import Table, dated_rows, find_table
-from benchmarl_pm.market.files.layout import Layout, check_not_candles, find_layout
-from benchmarl_pm.market.files.numbers import read_numbers
+from benchmarl_pm.market.files.header import Table, dated_rows, find_tables, is_cut_off
+from benchmarl_pm.market.files.layout import find_layout
+from benchmarl_pm.market.files.numbers import read_evidence, read_numbers
 from benchmarl_pm.market.files.rows import check_spellings, daily_if_so, in_order, without_repeats
+from benchmarl_pm.market.files.vocabulary import CURRENCY_COLUMNS, currency_in, key
 from benchmarl_pm.market.limits import MAX_BYTES, MAX_ROWS, check_size
 from benchmarl_pm.market.source import Reading
 from benchmarl_pm.spreadsheet import unescape
-
-_OPENING = 80  # rows that show what kind of numbers a table holds
 
 
 def read_bars(path: str | Path, **settings: Any) -> pd.DataFrame:
@@ -45,24 +46,25 @@ def file_quotes(path: Path, reading: Reading, *, prices: bool = True, rate: str 
     path = path.expanduser()
     files = _files(path)
     check_size(path, sum(file.stat().st_size for file in files), MAX_BYTES, "bytes")
-    parts, rows = [], 0
+    parts, rows, synthetic = [], 0, False
     for file in files:
-        parts.append(_read(file, reading, prices, rate))
-        check_size(path, rows := rows + len(parts[-1]), MAX_ROWS, "prices or more")
-    if not rows:
+        tables = _tables(file, reading)
+        origin = tables[0].find(["source"])
+        synthetic |= origin is not None and tables[0].body.columns[origin][0].as_py() == "synthetic"
+        while tables:  # dropped once read, since the text is several times the size of the numbers
+            bars = to_ids(_read(tables.pop(0), reading, prices, rate))
+            bars = adjust(bars, mark=True) if reading.values == "prices" else bars  # a blank return dates a price
+            parts.append(without_repeats(daily_if_so(in_order(bars))))
+            check_size(path, rows := rows + len(parts[-1]), MAX_ROWS, "prices or more")
+    if not any(part["close"].count() for part in parts):
         raise InputError(f"{path} has dates but no prices")
-    bars = parts[0] if len(parts) == 1 else _join(parts)
+    if len(parts) > 1:
+        labels = {n: union_categoricals([p.pop(n) for p in parts], sort_categories=True) for n in ("ticker", "file")}
+        parts = [without_repeats(in_order(pd.concat(parts, ignore_index=True).assign(**labels)))]
+    bars, names = to_tickers(parts[0])
     check_spellings(bars)
-    return Quotes(bars, synthetic=bars.attrs["synthetic"])
-
-
-def _join(parts: list[pd.DataFrame]) -> pd.DataFrame:
-    labels = {
-        name: union_categoricals([p.pop(name) for p in parts], sort_categories=True) for name in ("ticker", "file")
-    }
-    bars = without_repeats(in_order(pd.concat(parts, ignore_index=True).assign(**labels)))
-    bars.attrs["synthetic"] = any(part.attrs["synthetic"] for part in parts)
-    return bars
+    bars, changes = split_adjusted(bars) if reading.values == "prices" else compounded(bars, reading.values, rate)
+    return Quotes(*listings_of(bars, adjusted=reading.adjusted), (*names, *changes), synthetic)
 
 
 def _files(path: Path) -> list[Path]:
@@ -77,76 +79,86 @@ def _files(path: Path) -> list[Path]:
     return files
 
 
-def _table(path: Path, reading: Reading) -> Table:
+def _tables(path: Path, reading: Reading) -> list[Table]:
     grids = read_grids(path, reading.encoding)
     sheets = [grid.sheet for grid in grids if grid.sheet is not None]
     if reading.sheet and sheets and reading.sheet not in sheets:
         raise InputError(f"{path} has no sheet {reading.sheet}. Set data.sheet to one of {some(sheets)}")
     grids = [grid for grid in grids if not reading.sheet or grid.sheet in (None, reading.sheet)]
-    tables = [table for grid in grids if (table := find_table(grid, reading.date_column))]
+    tables = [blocks for grid in grids if (blocks := find_tables(grid, reading))]
     if not tables:
         raise InputError(
             f"{path} is empty, or has no column of dates such as 2024-01-31 near its top. "
             "It needs a header and a row for each date; a column of day numbers needs data.date_column=NAME"
         )
     if len(tables) > 1:
-        sheets = [str(table.body.sheet) for table in tables]
+        sheets = [str(blocks[0].body.sheet) for blocks in tables]
         raise InputError(f"{path} has dated rows on several sheets: {some(sheets)}. Choose with data.sheet=NAME")
     return tables[0]
 
 
-def _read(path: Path, reading: Reading, prices: bool, rate: str | None) -> pd.DataFrame:
-    table = _table(path, reading)
+def _read(table: Table, reading: Reading, prices: bool, rate: str | None) -> pd.DataFrame:
+    """A row for each dated row of `table` and each series."""
     layout = find_layout(table, reading, prices=prices)
-    if prices and rate not in dict(layout.series):
-        _check_prices_are_meant(table, layout, reading)
+    if is_cut_off(table, layout.ticker, layout.columns):
+        fix = "Download it again or, if it is whole, end its last line with a line break"
+        raise table.body.fault(-1, f"the file stops in the middle of a row or a number. {fix}")
+    closes = [fields.get("close", fields.get("adjusted", 0)) for _, fields in layout.series]
+    signed = [i for i in closes if key(table.names[i]) in ("prc", "dlyprc", "mthprc")]  # CRSP's midpoints are negative
+    if prices and not signed and rate not in dict(layout.series):
+        _check_kind_of_values(table, closes[:20], reading)
     body = dated_rows(table, layout.columns)
-    check_size(path, len(body) * len(layout.series), 3 * MAX_ROWS, "cells")
-    origin = table.find(("source",))
-    synthetic = origin is not None and body.columns[origin][0].as_py() == "synthetic"
-    bars = _long(body, layout, read_dates(body, table.date, layout.clock, reading), reading)
-    del table, body  # the text is several times the size of the numbers
+    check_size(body.path, len(body) * len(closes), 3 * MAX_ROWS, "cells")
+    dates, offsets = read_dates(body, table.date, layout.clock, reading)
+    numbers = read_numbers(body, layout.columns, reading.decimal_mark)
+    numbers |= {i: np.abs(numbers[i]) for i in signed}
+    numbers |= {i: read_evidence(body.columns[i]) for _, own in layout.series for i in own.values() if i not in numbers}
+    names = pd.Categorical([name for name, _ in layout.series])
+    if prices and len(names) > 1:
+        rows = np.argsort(dates)[:1000]
+        sample = {name: numbers[i][rows] for name, i in zip(names, closes[:16], strict=False) if name != rate}
+        if sign := instrument_fields(sample):
+            fix = "Name the price with data.price_column=NAME; if each is an asset, save them as date, ticker, close"
+            raise table.fault(f"the columns are not assets, since {sign}. {fix}")
 
-    bars = adjust(bars)
-    if (nameless := bars["ticker"] == "").any():
-        raise InputError(f"{place(bars[nameless].iloc[0])}the row has a price but no ticker. Fill it in")
-    bars = without_repeats(daily_if_so(in_order(bars)))
-    bars.attrs["synthetic"] = synthetic
-    return bars
-
-
-def _check_prices_are_meant(table: Table, layout: Layout, reading: Reading) -> None:
-    opening = table.body.take(slice(_OPENING))
-    opening = opening.take(np.flatnonzero(is_date(opening.columns[table.date])))
-    columns = [fields.get("close", fields.get("adjusted", 0)) for _, fields in layout.series[:20]]
-    try:
-        closes = np.column_stack(list(read_numbers(opening, columns, reading.decimal_mark).values()))
-    except InputError:
-        return  # the whole file may settle what its opening cannot
-    if all(map(looks_like_returns, closes.T)):
-        raise opening.fault(0, "these look like returns, where prices belong. Compound them into prices")
-    if layout.wide:
-        check_not_candles(table, closes)
-
-
-def _long(body: Grid, layout: Layout, dates: np.ndarray, reading: Reading) -> pd.DataFrame:
-    """A row for each row of `body` and each series."""
-    if layout.ticker is None:
-        names = [name for name, _ in layout.series]
-        positions = np.repeat(np.arange(len(names), dtype=np.int32), len(body))
-    else:
-        cells, positions = distinct(body.columns[layout.ticker])
-        names = [unicodedata.normalize("NFC", unescape(name)) for name in cells.to_pylist()]
-        if (broken := matches(cells, r"[\t\r\n]")).any():
-            raise body.fault(int(broken[positions].argmax()), "the ticker holds a tab or a line break. Remove it")
-    numbers, copies = read_numbers(body, layout.columns, reading.decimal_mark), len(layout.series)
+    tickers = names.repeat(len(body)) if layout.ticker is None else _labels(body, layout.ticker)
     columns = {
-        "date": np.tile(dates, copies),
-        "ticker": pd.Categorical(names)[positions],
-        "file": pd.Categorical.from_codes(np.zeros(len(positions), np.int8), [str(body.path)]),
-        "line": np.tile(body.lines, copies),
+        "date": np.tile(dates, len(names)),
+        "ticker": tickers,
+        "file": pd.Categorical.from_codes(np.zeros(len(tickers), np.int8), [str(body.path)]),
+        "line": np.tile(body.lines, len(names)),
+        "utc_offset": None if offsets is None else np.tile(offsets, len(names)),
+        "currency": _currencies(table, body, closes, tickers),
     }
+    columns |= {name: _labels(body, i) for name, i in zip(("id", "issue"), layout.ids, strict=False)}
     for field in dict.fromkeys(field for _, fields in layout.series for field in fields):
         parts = [numbers[own[field]] if field in own else np.full(len(body), np.nan) for _, own in layout.series]
-        columns[field] = parts[0] if copies == 1 else np.concatenate(parts)
-    return pd.DataFrame(columns, copy=False)
+        columns[field] = parts[0] if len(parts) == 1 else np.concatenate(parts)
+    return pd.DataFrame({name: column for name, column in columns.items() if column is not None}, copy=False)
+
+
+def _labels(body: Grid, column: int) -> pd.Categorical:
+    cells, positions = distinct(body.columns[column])
+    body.refuse(matches(cells, r"[\t\r\n]"), cells, positions, "the ticker holds a tab or a line break. Remove it")
+    return pd.Categorical([unicodedata.normalize("NFC", unescape(name)) for name in cells.to_pylist()])[positions]
+
+
+def _currencies(table: Table, body: Grid, closes: list[int], tickers: pd.Categorical) -> pd.Categorical | None:
+    """Of each bar, as stated in its ticker's last row, the price's heading or a row of units."""
+    column, last, stated = table.find(CURRENCY_COLUMNS), np.zeros(len(tickers.categories), int), []
+    last[tickers.codes] = np.arange(len(tickers))
+    for series, row in zip(*np.divmod(last, max(len(body), 1)), strict=True):
+        i = closes[series]
+        units = [cells[i] for cells in table.above[-1:] if cells[i] != table.names[i] and not table.tickers]
+        cells = [str(cell) for own in (column, i) if own is not None for cell in body.columns[own][row : row + 1]]
+        stated.append(currency_in(" ".join([*cells, *re.findall(r"[(\[].*", table.names[i]), *units])))
+    return pd.Categorical(stated)[tickers.codes] if any(stated) else None
+
+
+def _check_kind_of_values(table: Table, closes: list[int], reading: Reading) -> None:
+    opening = table.body.take(slice(80))
+    opening = opening.take(np.flatnonzero(is_date(opening.columns[table.date])))
+    if reading.values == "returns" and any("%" in row[i] for row in [table.names, *opening.rows()] for i in closes):
+        raise table.fault("these returns are in percent. Set data.values=percent_returns")
+    if reading.values == "prices" and all(looks_like_returns(read_evidence(opening.columns[i])) for i in closes):
+        raise opening.fault(0, "these look like returns, not prices. Set data.values=returns or percent_returns")

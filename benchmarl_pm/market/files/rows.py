@@ -26,13 +26,15 @@ def daily_if_so(bars: pd.DataFrame) -> pd.DataFrame:
     stamps = bars["date"].to_numpy()
     days = stamps.astype("datetime64[D]").astype(stamps.dtype)
     intraday = np.count_nonzero(_like_previous(bars, days) & (stamps[1:] != stamps[:-1])) > len(bars) / 10
-    return bars if intraday else bars.assign(date=days)
+    return bars.drop(columns="utc_offset", errors="ignore") if intraday else bars.assign(date=days)
 
 
 def without_repeats(bars: pd.DataFrame) -> pd.DataFrame:
+    if (nameless := (bars["ticker"] == "") & bars["close"].notna()).any():
+        raise InputError(f"{place(bars[nameless].iloc[0])}the row has a price but no ticker. Fill it in")
     repeats = np.flatnonzero(_like_previous(bars, bars["date"].to_numpy())) + 1
     close = bars["close"].to_numpy()
-    if len(clashes := repeats[~np.isclose(close[repeats], close[repeats - 1], rtol=1e-9, atol=0)]):
+    if len(clashes := repeats[~np.isclose(close[repeats], close[repeats - 1], rtol=1e-9, atol=0, equal_nan=True)]):
         first, second = bars.iloc[clashes[0] - 1], bars.iloc[clashes[0]]
         elsewhere = "" if first["file"] == second["file"] else f" of {first['file']}"
         raise InputError(

@@ -1,40 +1,48 @@
-"""What vendors call their columns. Within each tuple, an earlier word wins."""
+"""What vendors call their columns. Within each list, an earlier word wins."""
 
+# ruff: noqa: SIM905
 import re
 
-DATES = (
-    *("datetime", "date", "tradedate", "datadate", "pricedate", "timestamp", "time", "day", "dt", "month"),
-    *("observationdate", "effectivedate", "opentime", "datum", "fecha", "data", "dates"),
-)
-CLOCKS = ("time", "uhrzeit")
-TICKERS = (
-    *("ticker", "symbol", "tickers", "symbols", "tic", "ric", "code", "asset", "instrument", "security", "stock"),
-    *("permno", "isin", "name"),
-)
+DATES = """datetime date tradedate datadate pricedate timestamp time day dt month observationdate effectivedate opentime
+    windowstart starttime unixtime unix epoch ts t dlycaldt mthcaldt caldt datum fecha data dates""".split()
+CLOCKS = ["time", "uhrzeit"]
+TICKERS = "ticker symbol tickers symbols tic ric tscode code asset instrument security stock cusip name".split()
+IDS = "permno lpermno gvkey permid permaticker figi compositefigi securityid secid conid isin sedol".split()
+CURRENCY_COLUMNS = "currency currencycode ccy crncy curcdd curcdm währung devise moneda".split()
 FIELDS = {
-    "adjusted": (
-        *("adjclose", "adjustedclose", "closeadj", "closeadjusted", "adjusted", "adjcloseprice"),
-        *("adjustedcloseprice", "adjustedclosingprice", "adjprice", "adjustedprice"),
-    ),
-    "close": (
-        *("close", "closelast", "closeprice", "closingprice", "closing", "pxlast", "lastprice", "price", "prc"),
-        *("schlusskurs", "schluss", "zuletzt", "clôture", "dernier", "cierre", "último"),
-    ),
-    "open": ("open", "openprice", "pxopen", "eröffnung", "ouverture", "apertura"),
-    "high": ("high", "highprice", "pxhigh", "hoch", "plushaut", "máximo"),
-    "low": ("low", "lowprice", "pxlow", "tief", "plusbas", "mínimo"),
-    "volume": ("volume", "vol", "pxvolume", "totalvolume", "volumen"),
+    "adjusted": """adjclose adjustedclose closeadj closeadjusted adjusted adjcloseprice adjustedcloseprice adjcp
+        adjustedclosingprice adjprice adjustedprice""".split(),
+    "close": """close closelast closeprice closingprice closing pxlast lastprice price prc dlyprc mthprc prccd prccm
+        schlusskurs schluss zuletzt clôture dernier cierre último""".split(),
+    "open": "open openprice pxopen eröffnung ouverture apertura".split(),
+    "high": "high highprice pxhigh hoch plushaut máximo".split(),
+    "low": "low lowprice pxlow tief plusbas mínimo".split(),
+    "volume": "volume vol pxvolume totalvolume volumen".split(),
+}
+EVIDENCE = {  # of splits: see `market.adjustment`
+    "previous": "preclose prevclose previousclose priorclose prevcloseprice previouscloseprice precloseprice".split(),
+    "change": """ret dlyret mthret return returns totalreturn dailyreturn monthlyreturn retx pctchg pctchange changepct
+        changepercent percentchange chgpct1d change chg""".split(),
+    "factor": """splitfactor splitratio splitcoefficient stocksplits stocksplit splits split cfacpr dlycumfacpr ajexdi
+        ajexm adjfactor adjustmentfactor cumulativefactor cumadjfactor cumsplitfactor factor""".split(),
 }
 # Also tickers, so they name the close only where the table is plainly not one column per ticker.
-OTHER_CLOSES = ("last", "settle", "nav", "value")
-FIELD_NAMES = {word for words in FIELDS.values() for word in words} | {
-    "dividends",
-    "stocksplits",
-    "capitalgains",
-    "change",
-}
+OTHER_CLOSES = ["last", "settle", "nav", "value"]
+FIELD_NAMES = {"dividends", "stocksplits", "capitalgains", "change"}.union(*FIELDS.values(), EVIDENCE["previous"])
+
+CODES = "USD|EUR|GB[PXp]|JPY|CHF|CAD|AUD|NZD|HKD|SGD|CNY|TWD|KRW|INR|SEK|NOK|DKK|PLN|CZK|HUF|TRY|ILS|ZAR|BRL|MXN"
+_SIGNS = {"€": "EUR", "£": "GBP", "GBX": "GBP", "GBp": "GBP", "₹": "INR", "₩": "KRW", "zł": "PLN", "US$": "USD"}
+_SIGNS |= {"HK$": "HKD", "CA$": "CAD", "C$": "CAD", "A$": "AUD", "R$": "BRL"}
+_CURRENCY = re.compile(rf"(?<![A-Za-z])({CODES}|{'|'.join(map(re.escape, _SIGNS))})(?![A-Za-z])")
 
 
 def key(name: str) -> str:
-    """A column's name without case, punctuation, units, remarks or a leading number, as in `4. Close (USD)`."""
-    return re.sub(r"^\d+[a-z]?\. |(?<=.)[(\[](?!adj).*| (adjusted )?close price adjusted.*|[\W_]", "", name.lower())
+    """A column's name without case, punctuation, units, remarks or numbering, as in `4. Close (USD)` or `Close.1`."""
+    extras = r"^\d+[a-z]?\. |\.\d$|(?<=.)[(\[](?!adj).*| (adjusted )?close price adjusted.*|[\W_]"
+    return re.sub(extras, "", name.lower())
+
+
+def currency_in(text: str) -> str | None:
+    """The first currency that `text` names beyond doubt, which `$`, `¥` and `kr` do not."""
+    found = _CURRENCY.search(text)
+    return _SIGNS.get(found[1], found[1]) if found else None

@@ -1,0 +1,205 @@
+"""Closes that can be compared over time: corrected for splits by a file's own evidence, or compounded from returns.
+
+Both take bars that are sorted by ticker and date, and give them back with notes for the reader of the results.
+"""
+
+from collections.abc import Iterator
+from fractions import Fraction
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from benchmarl_pm.errors import InputError
+from benchmarl_pm.market.bars import place, some, stamp
+
+EVIDENCE = ("factor", "previous", "change")  # the first that corrects a bar has the last word on it
+SPLIT = 0.18  # the log ratio from which a correction counts as a split: 6:5
+LEAST = 0.002  # and below which a disagreement is not worth one
+BASE = 100.0  # the price before the first return
+# Kenneth French's and CRSP's. Divided by 100 they are still codes, but -0.99 may be a return.
+_MISSING_CODES = (-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -99999)
+_MISSING_FRACTIONS = (-0.9999, -9.99, -44, -55, -66, -77, -88)
+
+
+def split_adjusted(bars: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Scale earlier prices wherever a split factor, previous close or return shows that a move did not happen.
+
+    The latest price stays as traded, and so does the traded value. Series with an adjusted close are left alone.
+    """
+    evidence = [name for name in EVIDENCE if name in bars]
+    if not evidence:
+        return bars, []
+    columns = {name: bars[name].to_numpy() for name in ("date", "open", "close", *evidence) if name in bars}
+    trusted = bars["is_adjusted"].eq(True).to_numpy() if "is_adjusted" in bars else np.zeros(len(bars), bool)
+    corrections, log_scale = np.zeros(len(bars)), np.zeros(len(bars))
+    for rows in _series(bars):
+        if rows.stop - rows.start > 1 and not trusted[rows].any():
+            with np.errstate(divide="ignore", invalid="ignore"):
+                found = _corrections({name: values[rows] for name, values in columns.items()})
+            corrections[rows.start + 1 : rows.stop] = found
+            log_scale[rows.start : rows.stop - 1] = -found[::-1].cumsum()[::-1]
+    scale = np.exp(log_scale)
+    scaled = {name: bars[name] * scale for name in ("open", "high", "low", "close") if name in bars}
+    scaled |= {"volume": bars["volume"] / scale} if "volume" in bars else {}
+
+    large = np.abs(corrections) >= SPLIT
+    splits = [
+        f"{ticker} {f'{ratio:.4g}:1' if ratio > 1 else f'1:{1 / ratio:.4g}'} on {stamp(date)}"
+        for ticker, date, ratio in zip(
+            bars["ticker"][large], bars["date"][large], np.exp(corrections[large]), strict=True
+        )
+    ]
+    findings = {
+        "Splits corrected by the file's own split factor, previous close or return": splits,
+        "Bars corrected by the same for dividends or other small adjustments": _counts(
+            bars, (corrections != 0) & ~large
+        ),
+    }
+    notes = [f"{title}: {some(items)}." for title, items in findings.items() if items]
+    return bars.drop(columns=evidence).assign(**scaled), notes
+
+
+def _series(bars: pd.DataFrame) -> Iterator[slice]:
+    starts = np.flatnonzero(np.diff(bars["ticker"].cat.codes)) + 1
+    return (slice(start, stop) for start, stop in pairwise([0, *starts, len(bars)]))
+
+
+def _counts(bars: pd.DataFrame, chosen: np.ndarray | pd.Series) -> list[str]:
+    return [f"{ticker} {count}" for ticker, count in bars["ticker"][chosen].value_counts().items() if count]
+
+
+def _corrections(series: dict[str, np.ndarray]) -> np.ndarray:
+    """What to add to each log move of one series' close."""
+    close = series["close"][1:]
+    moves = np.nan_to_num(np.diff(np.log(series["close"])), posinf=0, neginf=0)
+    found = [_by_factor(moves, series["factor"])] if "factor" in series else []
+    if "previous" in series:
+        found.append(_by_stated_moves(moves, [close / series["previous"][1:] - 1], series))
+    if "change" in series:
+        change = series["change"][1:]  # a fraction, a percentage or an amount: the closes tell which
+        found.append(_by_stated_moves(moves, [change, change / 100, change / (close - change)], series))
+    corrections = np.zeros(len(moves))
+    for candidate in found:
+        corrections = np.where(corrections == 0, candidate, corrections)
+    return np.where((close > 0) & (series["close"][:-1] > 0), corrections, 0)
+
+
+def _volatility(moves: np.ndarray) -> float:
+    """A standard deviation that splits do not raise."""
+    ordinary = np.abs(moves[(moves != 0) & (np.abs(moves) < SPLIT)])
+    return 1.48 * float(np.median(ordinary)) if len(ordinary) else 0.0
+
+
+def _by_factor(moves: np.ndarray, factor: np.ndarray) -> np.ndarray:
+    """Vendors give a factor on the day or cumulatively, either way up, and beside raw or adjusted closes."""
+    logs = pd.Series(np.log(np.where(factor > 0, factor, np.nan)))
+    marked = logs.fillna(0) != 0
+    is_cumulative = 2 * (marked & (logs.diff().abs() < SPLIT)).sum() >= marked.sum()
+    ratios = (logs.ffill().diff() if is_cumulative else logs).fillna(0).to_numpy()[1:]
+    if np.count_nonzero(np.abs(ratios) >= SPLIT) > max(3, len(ratios) / 10):
+        return np.zeros(len(moves))  # the column measures something else
+    ratios = ratios if ratios @ moves < 0 else -ratios
+    gains = moves**2 - (moves + ratios) ** 2
+    # Closes that are already adjusted do not jump on these bars, so correcting them would gain nothing.
+    splits = (np.abs(ratios) >= SPLIT) & (gains > 0)
+    small = np.abs(ratios) < SPLIT
+    is_raw = gains[splits | small].sum() > (3 * _volatility(moves)) ** 2
+    return np.where(splits | (small & is_raw), ratios, 0)
+
+
+def _by_stated_moves(moves: np.ndarray, readings: list[np.ndarray], series: dict[str, np.ndarray]) -> np.ndarray:
+    """Corrections from whichever of the `readings` of a column, as simple returns, best follows the closes."""
+    usable = (moves != 0) & np.isfinite(readings[0])
+    if not usable.any():
+        return np.zeros(len(moves))
+    errors = [np.median(np.nan_to_num(np.abs(np.log1p(each) - moves)[usable], nan=np.inf)) for each in readings]
+    returns, error = readings[int(np.argmin(errors))], min(errors)
+    if error > 0.5 * np.median(np.abs(moves[usable])):
+        return np.zeros(len(moves))  # the column measures something else
+    stated = np.log1p(returns)
+    gaps = np.nan_to_num(stated - moves, posinf=0, neginf=0)
+
+    # A gap must be more than rounding, whether the column holds simple or log returns, and more than the moves of
+    # any bars that the file leaves out.
+    unseen = 6 * _volatility(moves) * np.sqrt(_skipped(series["date"]))
+    distances = np.abs([gaps, returns - moves, returns - np.expm1(moves)])
+    disagrees = (distances > max(LEAST, 8 * error)).all(0) & (np.abs(gaps) > unseen)
+    splits = disagrees & (np.abs(gaps) >= SPLIT) & (np.abs(stated) < np.abs(moves))
+    # A dividend stands alone. A run of gaps, or a return since the open, is a column that means something else.
+    alone = np.convolve(disagrees, [1, 1, 1])[1:-1] == 1
+    since_open = np.abs(stated - np.log(series["close"] / series.get("open", np.nan))[1:]) <= max(1e-4, 4 * error)
+    small = disagrees & (np.abs(gaps) < SPLIT) & alone & ~since_open
+    for bar in np.flatnonzero(splits):
+        exact = np.sign(gaps[bar]) * np.log(float(Fraction(np.exp(abs(gaps[bar]))).limit_denominator(10)))
+        if abs(exact - gaps[bar]) <= 3 * error:  # a rounded return gives only roughly the split's ratio
+            gaps[bar] = exact
+    return np.where(splits | small, gaps, 0)
+
+
+def _skipped(dates: np.ndarray) -> np.ndarray:
+    """How many bars may be missing before each bar but the first."""
+    days = dates.astype("datetime64[D]")
+    steps = np.busday_count(days[:-1], days[1:]) if np.is_busday(days).all() else np.diff(days).astype(int)
+    if np.median(steps) == 0:
+        steps = np.diff(dates).astype(float)
+    return np.maximum(np.round(steps / np.median(steps)) - 1, 0)
+
+
+def compounded(bars: pd.DataFrame, values: str, rate: str | None) -> tuple[pd.DataFrame, list[str]]:
+    """Prices from bars whose `close` is a return, or NaN. The series `rate` is left as it is.
+
+    Each series starts at `BASE` on the bar before its first return, and ends at 0 if it loses everything.
+    """
+    in_percent = values == "percent_returns"
+    calendar = pd.DatetimeIndex(bars["date"].unique()).sort_values()
+    codes = _MISSING_CODES + (() if in_percent else _MISSING_FRACTIONS)
+    missing = bars["close"].isna() | bars["close"].round(4).isin(codes)
+    known = (~missing).groupby(bars["ticker"], observed=True).cumsum()
+    inside = missing & (known > 0) & (known < known.groupby(bars["ticker"], observed=True).transform("max"))
+    holes = _counts(bars, inside & (bars["ticker"] != rate))
+
+    rates, bars = bars[~missing & (bars["ticker"] == rate)], bars[~missing & (bars["ticker"] != rate)]
+    returns = bars["close"] / (100 if in_percent else 1)
+    _check_returns(bars, returns, values)
+    prices = BASE * (1 + returns).groupby(bars["ticker"], observed=True).cumprod()
+    bars = bars.assign(close=prices)[prices.groupby(bars["ticker"], observed=True).shift() != 0]
+    firsts = bars.drop_duplicates("ticker")
+    earlier = calendar.insert(0, _bar_before(calendar))
+    bases = firsts.assign(date=earlier[calendar.get_indexer(firsts["date"])], close=BASE)
+    bars = pd.concat([bases.assign(is_adjusted=True), bars.assign(is_adjusted=True), rates])
+
+    notes = [f"Prices are compounded from returns, from {BASE:g} on the bar before each series' first."]
+    if holes:
+        notes.append(f"Missing returns, over which the price is taken not to have moved: {some(holes)}.")
+    if len(rates):
+        notes.append(f"{rate} is not compounded: as task.rate, it is read in percent a year.")
+    return bars.sort_values(["ticker", "date"], ignore_index=True), notes
+
+
+def _check_returns(bars: pd.DataFrame, returns: pd.Series, values: str) -> None:
+    fix = "data.values=percent_returns if 1 means 1%, or " * (values == "returns") + "data.values=prices for prices"
+    if (impossible := (returns < -1) | np.isinf(returns)).any():
+        bar = bars[impossible].iloc[0]
+        fault = f"{bar['ticker']} returns {returns[impossible].iloc[0]:.0%} on {stamp(bar['date'])}"
+        raise InputError(f"{place(bar)}{fault}, which is impossible. Leave it blank if it is missing, or set {fix}")
+    by_ticker = returns.groupby(bars["ticker"], observed=True)
+    usual = returns.abs().groupby(bars["ticker"], observed=True).median()
+    too_large = (by_ticker.size() >= 20) & (usual > np.where(by_ticker.min() < 0, 0.4, 0.05))
+    if too_large.any():
+        bar = bars[bars["ticker"] == too_large.idxmax()].iloc[0]
+        fault = f"as data.values={values}, {bar['ticker']} would move by {usual[bar['ticker']]:.0%} on a usual bar"
+        raise InputError(f"{place(bar)}{fault}. Delete it if it holds no returns, or set {fix}")
+
+
+def _bar_before(calendar: pd.DatetimeIndex) -> pd.Timestamp:
+    """The date that the calendar's own spacing puts before its first."""
+    first, day = calendar[0], pd.Timedelta(days=1)
+    step = calendar[:50].diff().median() if len(calendar) > 1 else day
+    if step >= 28 * day:
+        earlier = first - pd.DateOffset(months=round(step / day / 30.4))
+        return earlier + pd.offsets.MonthEnd(0) if first.day > 25 else earlier
+    earlier = first - step
+    while step == day and len(calendar) > 4 and earlier.day_of_week not in calendar.day_of_week:
+        earlier -= day
+    return earlier

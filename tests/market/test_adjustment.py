@@ -1,0 +1,142 @@
+"""Splits corrected from a file's own evidence, and prices compounded from returns."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarl_pm.errors import InputError
+from benchmarl_pm.market import read_bars
+from tests.market.cases import closes, saved
+from tests.market.reading import CASES, quotes, wide, written
+
+SEEDS = range(15)
+FACTORS = ["split_ratio", "Stock Splits", "splitFactor", "CFACPR", "adj_factor"]
+EVIDENCE = ["pre_close", "RET", "pct_chg", "Change", *FACTORS]
+
+
+def with_a_split(seed):
+    """True closes, the same as traded around one split, and each kind of evidence of it."""
+    rng = np.random.default_rng(seed)
+    true = closes(["X"], seed=seed)["X"]
+    ratio, bar = rng.choice([1.25, 1.5, 2, 3, 7, 20, 1 / 2, 1 / 10]), rng.integers(1, len(true))
+    factor = pd.Series(np.where(np.arange(len(true)) < bar, ratio, 1), true.index)
+    event, raw, returns = factor.shift().fillna(ratio) / factor, true * factor, true.pct_change()
+    evidence = {
+        "pre_close": (true.shift() * factor).round(2),
+        "RET": returns.round(rng.choice([3, 6])),
+        "pct_chg": (100 * returns).round(2),
+        "Change": (true.diff() * factor).round(2),
+        "split_ratio": event,
+        "Stock Splits": event.where(event != 1, 0),
+        "splitFactor": 1 / event,
+        "CFACPR": factor,
+        "adj_factor": 3.7 / factor,
+    }
+    return true, raw, evidence
+
+
+def test_the_previous_close_corrects_a_split():
+    found = quotes(CASES / "preclose.csv")
+    close = wide(found.bars)["preclose"]
+    assert close.iloc[-1] / close["2023-12-29"] - 1 == pytest.approx(-0.104, abs=5e-4)
+    assert "preclose 1.3:1 on 2024-03-11" in found.notes[0]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("column", EVIDENCE)
+def test_evidence_corrects_the_split_and_nothing_else(column, seed, tmp_path):
+    true, raw, evidence = with_a_split(seed)
+    table = pd.DataFrame({"ticker": "X", "close": raw, "high": 2 * raw, "volume": 1 / raw, column: evidence[column]})
+    other = table.assign(ticker="A", close=5.0, **{column: np.nan})
+    found = quotes(saved(pd.concat([table, other]), tmp_path))
+    bars = found.bars[found.bars["ticker"] == "X"]
+    np.testing.assert_allclose(bars[["close", "high", "volume"]].T, [true, 2 * true, 1 / true], rtol=3e-4)
+    assert np.count_nonzero(np.abs(np.diff(np.log(bars["close"].to_numpy() / raw))) > 1e-9) == 1
+    assert len(found.notes) == 1
+    assert set(wide(found.bars)["A"]) == {5}
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("column", FACTORS)
+def test_closes_that_are_already_adjusted_stay(column, seed, tmp_path):
+    true, _, evidence = with_a_split(seed)
+    found = quotes(saved(pd.DataFrame({"Close": true, column: evidence[column]}), tmp_path))
+    assert (found.bars["close"].tolist(), found.notes) == (true.tolist(), ())
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("kind", ["previous", "return", "log", "rounded", "next", "noise"])
+def test_a_column_that_is_no_evidence_leaves_the_split(kind, seed, tmp_path):
+    _, raw, _ = with_a_split(seed)
+    column = {
+        "previous": {"prev_close": raw.shift()},
+        "return": {"Change %": (100 * raw.pct_change()).round(1)},
+        "log": {"return": np.log(raw).diff()},
+        "rounded": {"return": raw.pct_change().round(2)},
+        "next": {"return": raw.pct_change().shift(-1)},
+        "noise": {"factor": np.random.default_rng(seed).lognormal(size=len(raw))},
+    }[kind]
+    found = quotes(saved(pd.DataFrame({"close": raw, **column}), tmp_path))
+    assert (found.bars["close"].tolist(), found.notes) == (raw.tolist(), ())
+    assert not found.listing("prices").adjusted
+
+
+def test_a_dividend_is_added_but_a_missing_row_is_not_one(tmp_path):
+    close = closes(["X"])["X"]
+    table = pd.DataFrame({"close": close, "pre_close": close.shift()})
+    table.iloc[100, 1] *= 0.99
+    kept = table.drop(table.index[[20, 40, 41, 60, *range(150, 200)]])
+    found = quotes(saved(kept, tmp_path))
+    np.testing.assert_allclose(found.bars["close"], kept["close"] * np.where(kept.index < table.index[100], 0.99, 1))
+    assert "dividends or other small adjustments: prices 1" in found.notes[0]
+
+
+def test_a_split_written_as_a_ratio(tmp_path):
+    text = "date,close,split\n2024-01-02,30,\n2024-01-03,20,3:2\n2024-01-04,21,\n"
+    assert read_bars(written(text, tmp_path))["close"].tolist() == pytest.approx([20, 20, 21])
+
+
+def test_only_an_adjusted_column_or_the_user_vouches_for_a_series(tmp_path):
+    path = written("date,ticker,close,adj close\n2024-01-02,A,2,1\n2024-01-02,B,2,\n", tmp_path)
+    assert [quotes(path).listing(ticker).adjusted for ticker in "AB"] == [True, False]
+    assert not quotes(path, price_column="close").listing("A").adjusted
+    assert quotes(path, adjusted=True).listing("B").adjusted
+
+
+@pytest.mark.parametrize("seed", range(36))
+def test_returns_compound_to_the_prices_that_they_came_from(seed, tmp_path):
+    dates = pd.date_range("2010-01-01", periods=40, freq=["B", "ME", "W-FRI"][seed % 3])
+    panel = closes(dates=dates, seed=seed)
+    panel.iloc[:7, 1] = panel.iloc[-5:, 2] = np.nan
+    values, unit = [("returns", 1), ("percent_returns", 100)][seed % 2]
+    table = (unit * panel.pct_change())[1:].fillna(np.random.default_rng(seed).choice([np.nan, -99.99, -999]))
+    if seed >= 18:
+        table = table.melt(var_name="ticker", value_name="ret", ignore_index=False).assign(price=7)
+    found = quotes(saved(table, tmp_path), values=values)
+    assert list(wide(found.bars).index) == list(dates)
+    np.testing.assert_allclose(wide(found.bars), 100 * panel / panel.bfill().iloc[0])
+    assert all(found.listing(ticker).adjusted for ticker in panel)
+
+
+def test_a_rate_a_hole_and_a_total_loss_among_returns(tmp_path):
+    text = "date,X,Y,RF\n2023-12-29,,,\n2024-01-02,10,-50,5\n2024-01-03,-99.99,-100,5\n2024-01-04,10,0,4\n"
+    found = quotes(written(text, tmp_path), values="percent_returns", rate="RF")
+    expected = [[np.nan, 100, 100], [5, 110, 50], [5, np.nan, 0], [4, 121, np.nan]]
+    np.testing.assert_allclose(wide(found.bars), expected)
+    assert wide(found.bars).index[0] == pd.Timestamp("2023-12-29")
+    assert "not to have moved: X 1." in found.notes[1]
+
+
+@pytest.mark.parametrize(
+    ("table", "values", "message"),
+    [
+        (100 * closes().pct_change(), "returns", "impossible.*percent_returns"),
+        (closes().pct_change().map("{:.2%}".format)[1:], "returns", "in percent"),
+        (closes() / 10, "percent_returns", "data.values=prices"),
+        (closes().pct_change() + 1, "returns", "usual bar"),
+        (closes().pct_change(), "prices", "look like returns.*data.values"),
+    ],
+)
+def test_values_of_another_kind_are_refused(table, values, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        read_bars(saved(table, tmp_path), values=values)
