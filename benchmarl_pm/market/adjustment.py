@@ -95,7 +95,8 @@ def _by_factor(moves: np.ndarray, factor: np.ndarray) -> np.ndarray:
     """Vendors give a factor on the day or cumulatively, either way up, and beside raw or adjusted closes."""
     logs = pd.Series(np.log(np.where(factor > 0, factor, np.nan)))
     marked = logs.fillna(0) != 0
-    is_cumulative = 2 * (marked & (logs.diff().abs() < SPLIT)).sum() >= marked.sum()
+    lasts = (logs.diff().abs() < SPLIT) | (logs.index == 0)
+    is_cumulative = 2 * (marked & lasts).sum() >= marked.sum()
     ratios = (logs.ffill().diff() if is_cumulative else logs).fillna(0).to_numpy()[1:]
     if np.count_nonzero(np.abs(ratios) >= SPLIT) > max(3, len(ratios) / 10):
         return np.zeros(len(moves))  # the column measures something else
@@ -113,7 +114,8 @@ def _by_stated_moves(moves: np.ndarray, readings: list[np.ndarray], series: dict
     usable = (moves != 0) & np.isfinite(readings[0])
     if not usable.any():
         return np.zeros(len(moves))
-    errors = [np.median(np.nan_to_num(np.abs(np.log1p(each) - moves)[usable], nan=np.inf)) for each in readings]
+    misses = [np.nan_to_num(np.abs(np.log1p(each) - moves)[usable], nan=np.inf) for each in readings]
+    errors = [np.quantile(each, 0.5, method="lower") for each in misses]
     returns, error = readings[int(np.argmin(errors))], min(errors)
     if error > 0.5 * np.median(np.abs(moves[usable])):
         return np.zeros(len(moves))  # the column measures something else
@@ -169,7 +171,7 @@ def compounded(bars: pd.DataFrame, values: str, rate: str | None) -> tuple[pd.Da
     bases = firsts.assign(date=earlier[calendar.get_indexer(firsts["date"])], close=BASE)
     bars = pd.concat([bases.assign(is_adjusted=True), bars.assign(is_adjusted=True), rates])
 
-    notes = [f"Prices are compounded from returns, from {BASE:g} on the bar before each series' first."]
+    notes = [f"Prices are compounded from returns, starting at {BASE:g} on the bar before the first return."]
     if holes:
         notes.append(f"Missing returns, over which the price is taken not to have moved: {some(holes)}.")
     if len(rates):

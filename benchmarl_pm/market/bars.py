@@ -144,12 +144,13 @@ def _is_id_or_volume(values: np.ndarray) -> bool:
     if whole and (np.abs(steps) == 1).all():
         return values.min() <= 1  # row numbers
     # A price keeps its large moves. A volume takes them back: successive changes correlate at nearly -0.5.
-    moves = np.diff(np.log(values[values > 0]))
-    if len(moves) < 10 or np.median(np.abs(moves)) < (0.03 if whole or np.median(values) > 1000 else 0.25):
+    moves, level = np.diff(np.log(values[values > 0])), np.median(values)
+    if len(moves) < 9 or level < 10:  # rates near zero jump about too
         return False
-    if np.median(values) < 10:  # rates near zero jump about too
-        return False
-    return moves[1:] @ moves[:-1] < -max(0.25, 3 / np.sqrt(len(moves))) * (moves @ moves)
+    usual = np.median(np.abs(moves))
+    is_large = usual > (0.03 if whole or level > 1000 else 0.25)
+    is_taken_back = moves[1:] @ moves[:-1] < -max(0.25, 3 / np.sqrt(len(moves))) * (moves @ moves)
+    return bool((is_large and is_taken_back) or (whole and level > 1e5 and usual > 0.15))
 
 
 def _opens_at(opens: np.ndarray, closes: np.ndarray) -> bool:
@@ -176,8 +177,8 @@ def _is_range(high: np.ndarray, low: np.ndarray, others: list[np.ndarray]) -> bo
     travel = max(np.nansum(np.diff(place[roomy].clip(0, 1)) ** 2) for place in places)
     crossings = [np.count_nonzero(np.diff(a[a != b] > b[a != b])) for a, b in combinations(places, 2)]
     # A random walk stays in the band with a chance near exp(-5 travel), and crosses another about √bars times.
-    roams = travel > max(5, 0.05 * roomy.sum())
-    return roams or max(crossings, default=0) > max(0.3 * len(width), 3 * np.sqrt(len(width)))
+    roams = travel > max(4, 0.05 * roomy.sum())
+    return bool(roams or max(crossings, default=0) > max(0.3 * len(width), 3 * np.sqrt(len(width))))
 
 
 def place(bar: pd.Series) -> str:

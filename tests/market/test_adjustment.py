@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from benchmarl_pm.errors import InputError
-from benchmarl_pm.market import read_bars
-from tests.market.cases import closes, saved
+from benchmarl_pm.market import read_bars, save_market
+from tests.market.cases import closes, load, saved
 from tests.market.reading import CASES, quotes, wide, written
 
 SEEDS = range(15)
@@ -91,8 +91,9 @@ def test_a_dividend_is_added_but_a_missing_row_is_not_one(tmp_path):
     assert "dividends or other small adjustments: prices 1" in found.notes[0]
 
 
-def test_a_split_written_as_a_ratio(tmp_path):
-    text = "date,close,split\n2024-01-02,30,\n2024-01-03,20,3:2\n2024-01-04,21,\n"
+@pytest.mark.parametrize("cells", [("split", "", "3:2", ""), ("cfacpr", 1.5, 1, 1), ("prev close", 29, 20, 20)])
+def test_a_split_on_the_second_of_three_bars(cells, tmp_path):
+    text = "date,close,{}\n2024-01-02,30,{}\n2024-01-03,20,{}\n2024-01-04,21,{}\n".format(*cells)
     assert read_bars(written(text, tmp_path))["close"].tolist() == pytest.approx([20, 20, 21])
 
 
@@ -101,6 +102,12 @@ def test_only_an_adjusted_column_or_the_user_vouches_for_a_series(tmp_path):
     assert [quotes(path).listing(ticker).adjusted for ticker in "AB"] == [True, False]
     assert not quotes(path, price_column="close").listing("A").adjusted
     assert quotes(path, adjusted=True).listing("B").adjusted
+
+
+def test_a_snapshot_was_checked_already(tmp_path):
+    save_market(load(saved(closes(), tmp_path)), tmp_path / "prices.parquet")
+    assert quotes(tmp_path / "prices.parquet").listing("AAA").adjusted
+    assert not quotes(tmp_path / "prices.csv").listing("AAA").adjusted
 
 
 @pytest.mark.parametrize("seed", range(36))

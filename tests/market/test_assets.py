@@ -102,6 +102,8 @@ def test_a_permanent_id_outlasts_a_ticker(seed, tmp_path):
         ("date,ticker,isin,close\n2024-01-02,A,,1\n2024-01-03,A,US1,2\n2024-01-03,I,,3\n", {"A": [1, 2], "I": [3]}),
         ("PERMNO,date,TICKER,PRC\n10001,20240102,A,-5.5\n10001,20240103,,6\n", {"A": [5.5, 6]}),
         ("id,date,X,Y\n7,2024-01-02,1,2\n", {"X": [1], "Y": [2]}),
+        ("date,ID,Y\n2024-01-02,1.5,2\n", {"ID": [1.5], "Y": [2]}),
+        ("Dag,X,Dag,Y\n45293,1,45294,2\n", {"X": [1], "Y": [2]}),
         ("date,close,ex_date,dividend\n2024-01-02,5,2023-12-15,1\n", {"ABC": [5]}),
         ("Date,X,Date,Y\n2024-01-02,1,2024-01-03,2\n", {"X": [1], "Y": [2]}),
     ],
@@ -162,6 +164,12 @@ def test_unix_time_in_any_mix_of_units(seed, tmp_path):
     assert list(read_bars(path, timezone="UTC")["date"]) == list(stamps)
 
 
+@pytest.mark.parametrize(("name", "expected"), [("plain.csv", False), ("made.csv", True)])
+def test_an_export_of_synthetic_prices_says_so(name, expected, tmp_path):
+    table = closes(["close"]).assign(source="synthetic" if expected else "vendor")
+    assert quotes(saved(table, tmp_path, name)).synthetic == expected
+
+
 def test_finrl_s_adjusted_close():
     found = quotes(CASES / "finrl_adjcp.csv")
     assert (found.bars["close"].tolist(), found.listings) == ([10.1, 10.3], {"AAA": Listing(adjusted=True)})
@@ -170,6 +178,12 @@ def test_finrl_s_adjusted_close():
 def test_a_file_that_ends_inside_a_number_is_refused():
     with pytest.raises(InputError, match=r"cut_off.csv, line 544: the file stops.*Download it again"):
         read_bars(CASES / "cut_off.csv")
+
+
+@pytest.mark.parametrize(("cell", "value"), [("1230", 1230), ("1230.5", 1230.5), ('"1,230"', 1230), ("1.2K", 1200)])
+def test_a_last_line_needs_no_line_break(cell, value, tmp_path):
+    text = f'date,X\n2024-01-02,"1,234.56"\n2024-01-03,{cell}'
+    assert read_bars(written(text, tmp_path))["close"].tolist() == [1234.56, value]
 
 
 def test_a_close_of_zero_is_passed_on(tmp_path):

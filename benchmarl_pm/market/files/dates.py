@@ -19,6 +19,7 @@ _RESPELL = (  # into a day, a bar and a time, as in 31-jan-2024|9:30 am
     (rf"^{_PART}{_GAP}(\d\d?|{_MONTH}){_GAP}(\d{{4}}|\d\d?)[.日]?(?:$|t|,? +)", r"\1-\2-\3|"),
     (rf"^{_YEAR}[-/m]?{_MM}$|^({_MONTH}|\d\d?)[a-z]*[-/ ]{_YEAR}$", r"\1\4-\2\3|"),
 )
+_RESPELL_TIME = (r" ?(?:utc|gmt) ?([-+])|[.,]\d+", r"\1"), (r"^(\d{3}|\d{5})\b", r"0\1")  # 930 is 09:30
 _DATE = r"^(?P<day>[-\w]+)\|(?P<time>\d\d?:?\d\d[\d:.,]* ?(?:[ap]m)? ?(?:z|utc|gmt)? ?(?:[-+][\d:]+)?)?$"
 _COUNT = r"^([2-6]\d{4}|\d{9,10}(\d{3}){0,3})(\.\d*)?$"  # Excel's days, or Unix time in any unit
 _ORDERS = {"dmy": "day-first", "mdy": "month-first", "ymd": "year-first"}
@@ -69,7 +70,7 @@ def _parse(body: Grid, text: pa.Array, positions: np.ndarray, order: str | None)
     for other in valid:
         body.refuse(readings[other] != readings[best], text, positions, doubt + " or ".join(valid))
 
-    clocks = "1970-01-01 " + rewritten(pc.utf8_upper(times), [(r" ?(UTC|GMT) ?([-+])", r"\2")]).to_pandas()
+    clocks = "1970-01-01 " + pc.utf8_upper(rewritten(times, _RESPELL_TIME)).to_pandas()
     in_utc = pd.to_datetime(clocks, format="mixed", errors="coerce", utc=True).dt.tz_localize(None)
     body.refuse(in_utc.isna().to_numpy()[time_of], text, positions, "{} is not a time of day. Correct it")
     zoneless = clocks.str.replace(r"(:?\d\d ?([AP]M)?) ?(Z|UTC|GMT|[-+][\d:]+)$", r"\1", regex=True)

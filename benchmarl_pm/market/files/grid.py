@@ -33,6 +33,7 @@ class Grid:
     names: list[str] | None = None  # where the format keeps them apart from the rows
     sheet: str | None = None
     delimiter: str | None = None
+    is_snapshot: bool = False  # of a run's prices, which were checked then
     unended: int = 0  # cells in the last line, if no line break follows it
 
     def __len__(self) -> int:
@@ -86,8 +87,9 @@ def _parquet(path: Path) -> Grid:
     file = pq.ParquetFile(path)
     check_size(path, file.metadata.num_rows, MAX_ROWS, "rows")
     table = file.read()
-    columns = [_simple(column) for column in table.columns]
-    return Grid(path, columns, np.arange(1, len(table) + 1, dtype=np.int32), table.column_names)
+    columns, lines = [_simple(column) for column in table.columns], np.arange(1, len(table) + 1, dtype=np.int32)
+    is_snapshot = b"benchmarl_pm.market" in (table.schema.metadata or {})
+    return Grid(path, columns, lines, table.column_names, is_snapshot=is_snapshot)
 
 
 def _simple(column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -72,13 +72,14 @@ def find_tables(grid: Grid, reading: Reading) -> list[Table]:
     title = grid.path.name.removesuffix(".gz").rsplit(".", 1)[0]
     table = Table(grid.take(slice(start, None)), names, tickers, date, max(start, 1), title, headers)
     table = replace(table, date=best) if (best := table.find(wanted)) in dated else table
-    return _blocks(table) if len(dated) > 1 else [table]
+    return _blocks(table) if len(dated) > 1 or names.count(names[date]) > 1 else [table]
 
 
 def _blocks(table: Table) -> list[Table]:
     """Split before each column of dates, if that leaves tables of one kind."""
     head = table.body.take(slice(_HEAD)).columns
-    dated = [is_date(cells, counted=key(name) in DATES) for cells, name in zip(head, table.names, strict=True)]
+    named = [key(name) in DATES or name == table.names[table.date] for name in table.names]
+    dated = [is_date(cells, counted=counted) for cells, counted in zip(head, named, strict=True)]
     priced = [is_number(cells.cast(pa.string())) & ~found for cells, found in zip(head, dated, strict=True)]
     dates = [i for i in range(len(head)) if dated[i].sum() > 10 * priced[i].sum()]
     if len(dates) < 2:
@@ -148,7 +149,7 @@ def is_cut_off(table: Table, ticker: int | None, values: list[int]) -> bool:
     own = cells if ticker is None else cells.filter(pc.equal(body.columns[ticker], last[ticker]))
     sizes = read_evidence(pc.replace_substring_regex(own[-21:], r"[,.' ](\d{3}[,.])", r"\1"))
     lowest = np.fmin.reduce(sizes[:-1], initial=np.nan)
-    is_short = not re.search(r"\.|,\d\d?$", cell) and (0 < 4 * sizes[-1] < lowest or sizes[-1] == 0 < lowest < 1)
+    is_short = re.fullmatch(r"\D*\d+", cell) and (0 < 4 * sizes[-1] < lowest or sizes[-1] == 0 < lowest < 1)
     return end in values and bool(is_short or re.search(r"(\d[.,]|\de[-+]?|^-0)$", cell))
 
 

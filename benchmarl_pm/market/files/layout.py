@@ -50,7 +50,7 @@ def find_layout(table: Table, reading: Reading, *, prices: bool) -> Layout:
     permanent = None if reading.ticker_column else table.find(IDS)
     ids = () if permanent is None else tuple(i for i in (permanent, table.find(["iid"])) if i is not None)
     ticker = ids[0] if ticker is None and ids else ticker
-    columns = {i: name for i, name in columns.items() if i not in (ticker, *ids) and key(name) != "id"}
+    columns = {i: name for i, name in columns.items() if i not in (ticker, *ids) and name not in ("id", "Id")}
     returns = reading.values != "prices"
     if (returns or not prices) and ticker is not None and len(columns) == 1:
         return Layout([("", {"close": next(iter(columns))})], ticker, clock, ids=ids)

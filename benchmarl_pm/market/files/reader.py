@@ -32,7 +32,8 @@ def read_bars(path: str | Path, **settings: Any) -> pd.DataFrame:
     Prices are adjusted, missing fields are NaN, and unpriced rows are left out. `settings` are those of `data=files`.
     """
     bars = file_quotes(Path(path), schema.parse(Reading, settings, "data")).bars
-    return bars.reindex(columns=["date", "ticker", *FIELDS]).astype({"ticker": str})
+    tickers = bars["ticker"].cat.categories.take(bars["ticker"].cat.codes)  # far faster than astype(str)
+    return bars.reindex(columns=["date", "ticker", *FIELDS]).assign(ticker=tickers)
 
 
 def read_series(path: str | Path, **settings: Any) -> pd.DataFrame:
@@ -105,6 +106,7 @@ def _read(table: Table, reading: Reading, prices: bool, rate: str | None) -> pd.
         raise table.body.fault(-1, f"the file stops in the middle of a row or a number. {fix}")
     closes = [fields.get("close", fields.get("adjusted", 0)) for _, fields in layout.series]
     signed = [i for i in closes if key(table.names[i]) in ("prc", "dlyprc", "mthprc")]  # CRSP's midpoints are negative
+    signed = signed if prices and reading.values == "prices" else []
     if prices and not signed and rate not in dict(layout.series):
         _check_kind_of_values(table, closes[:20], reading)
     body = dated_rows(table, layout.columns)
@@ -128,6 +130,7 @@ def _read(table: Table, reading: Reading, prices: bool, rate: str | None) -> pd.
         "file": pd.Categorical.from_codes(np.zeros(len(tickers), np.int8), [str(body.path)]),
         "line": np.tile(body.lines, len(names)),
         "utc_offset": None if offsets is None else np.tile(offsets, len(names)),
+        "is_adjusted": body.is_snapshot or None,
         "currency": _currencies(table, body, closes, tickers),
     }
     columns |= {name: _labels(body, i) for name, i in zip(("id", "issue"), layout.ids, strict=False)}

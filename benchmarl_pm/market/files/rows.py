@@ -39,7 +39,7 @@ def without_repeats(bars: pd.DataFrame) -> pd.DataFrame:
         elsewhere = "" if first["file"] == second["file"] else f" of {first['file']}"
         raise InputError(
             f"{place(second)}{second['ticker']} is {second['close']:.10g} on {stamp(second['date'])}, but "
-            f"{first['close']:.10g} on line {first['line']}{elsewhere}. Delete the wrong one or, if they are "
+            f"{first['close']:.10g} on line {first['line']}{elsewhere}. Delete the wrong row or table or, if they are "
             "different assets, name the column that tells them apart with data.ticker_column=NAME"
         )
     return (bars.take(np.delete(np.arange(len(bars)), repeats)) if len(repeats) else bars).reset_index(drop=True)

@@ -2,6 +2,7 @@
 
 # ruff: noqa: SIM905
 import re
+from functools import lru_cache
 
 DATES = """datetime date tradedate datadate pricedate timestamp time day dt month observationdate effectivedate opentime
     windowstart starttime unixtime unix epoch ts t dlycaldt mthcaldt caldt datum fecha data dates""".split()
@@ -36,6 +37,7 @@ _SIGNS |= {"HK$": "HKD", "CA$": "CAD", "C$": "CAD", "A$": "AUD", "R$": "BRL"}
 _CURRENCY = re.compile(rf"(?<![A-Za-z])({CODES}|{'|'.join(map(re.escape, _SIGNS))})(?![A-Za-z])")
 
 
+@lru_cache(2**14)
 def key(name: str) -> str:
     """A column's name without case, punctuation, units, remarks or numbering, as in `4. Close (USD)` or `Close.1`."""
     extras = r"^\d+[a-z]?\. |\.\d$|(?<=.)[(\[](?!adj).*| (adjusted )?close price adjusted.*|[\W_]"
