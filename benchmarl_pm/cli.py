@@ -84,7 +84,7 @@ def _dispatch(args: argparse.Namespace, overrides: list[str]) -> None:
             out = named[-1].partition("=")[2].strip("'\"") if named else args.out
             evaluate(args.subject, *(w for w in overrides if w not in named), out=out, config_dir=args.config_dir)
         case "predict":
-            from benchmarl_pm.pipeline.orders import show_prediction
+            from benchmarl_pm.pipeline.orders import held_tickers, show_prediction
             from benchmarl_pm.pipeline.prediction import predict
 
             found = predict(
@@ -92,6 +92,7 @@ def _dispatch(args: argparse.Namespace, overrides: list[str]) -> None:
                 *overrides,
                 date=args.date,
                 portfolio=args.portfolio,
+                held=held_tickers(args.holdings) if args.holdings else (),
                 allow=args.allow,
                 config_dir=args.config_dir,
             )

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from benchmarl_pm.errors import InputError
+
 FIELDS = ("open", "high", "low", "close", "volume")
 
 
@@ -48,18 +50,42 @@ def stack(dates: pd.DatetimeIndex, tickers: Sequence[str], panels: Mapping[str, 
     return pd.DataFrame(keys | {name: panel.ravel("F") for name, panel in panels.items()}, copy=False)
 
 
-def adjust(bars: pd.DataFrame) -> pd.DataFrame:
-    """Make the column `adjusted` the close, scale the open, high and low with it, and drop unpriced rows."""
+def adjust(bars: pd.DataFrame, *, mark: bool = False) -> pd.DataFrame:
+    """Make the column `adjusted` the close, scale the open, high and low with it, and drop unpriced rows.
+
+    With `mark`, the column `is_adjusted` says which closes were replaced.
+    """
     if "adjusted" in bars:
-        adjusted, close = bars["adjusted"], bars.get("close", np.nan)
+        adjusted, close, has_any = bars["adjusted"], bars.get("close", np.nan), True
         if adjusted.hasnans:
             # A ticker that has no adjusted close at all keeps its plain one. The two are never mixed.
             has_any = adjusted.notna().groupby(bars["ticker"], observed=True).transform("any")
             adjusted = adjusted.where(has_any, close)
+        if mark:
+            bars = bars.assign(is_adjusted=has_any)
         factor = (adjusted / close).mask(adjusted == close, 1)
         scaled = {name: bars[name] * factor for name in ("open", "high", "low") if name in bars}
         bars = bars.drop(columns="adjusted").assign(close=adjusted, **scaled)
     return bars.dropna(subset="close") if bars["close"].hasnans else bars
+
+
+def listings_of(bars: pd.DataFrame, *, adjusted: bool) -> tuple[pd.DataFrame, dict[str, Listing]]:
+    """Take the columns `is_adjusted`, `currency` and `utc_offset` out of `bars`, into a listing for each ticker."""
+    facts: dict[str, dict] = {ticker: {"adjusted": adjusted} for ticker in bars["ticker"].unique()}
+    if "is_adjusted" in bars and not adjusted:
+        for ticker, throughout in bars["is_adjusted"].eq(True).groupby(bars["ticker"], observed=True).all().items():
+            facts[ticker]["adjusted"] = throughout
+    if "utc_offset" in bars:
+        # The least is standard time, so that a listing does not depend on the season in which its file ends.
+        for ticker, hours in bars["utc_offset"].groupby(bars["ticker"], observed=True).min().dropna().items():
+            facts[ticker]["utc_offset"] = hours
+    if "currency" in bars:
+        for row, ticker, currency in bars[["ticker", "currency"]].drop_duplicates().dropna().itertuples():
+            if (first := facts[ticker].setdefault("currency", currency)) != currency:
+                fault = f"{ticker} is in {currency} here, but in {first} before"
+                raise InputError(f"{place(bars.loc[row])}{fault}. Convert its prices into one currency")
+    bars = bars.drop(columns=["is_adjusted", "currency", "utc_offset"], errors="ignore")
+    return bars, {ticker: Listing(**known) for ticker, known in facts.items()}
 
 
 def place(bar: pd.Series) -> str:

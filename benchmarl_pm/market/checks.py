@@ -21,7 +21,9 @@ def check_prices(bars: pd.DataFrame, *, rate: bool = False) -> None:
     bar = bars.iloc[bad.argmax()]
     fault = f"{place(bar)}{bar['ticker']} closes at {bar['close']:g} on {stamp(bar['date'])}"
     if looks_like_returns(bars["close"][bars["ticker"] == bar["ticker"]].to_numpy()) and not rate:
-        raise InputError(f"{fault}: these look like returns, where prices belong. Compound them into prices")
+        raise InputError(
+            f"{fault}: these look like returns, where prices belong. Set data.values=returns or percent_returns"
+        )
     rule = (
         "rates must be finite"
         if rate

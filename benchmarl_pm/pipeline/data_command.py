@@ -41,7 +41,7 @@ def show_data(settings: dict, *, refresh: bool, export: Path | None) -> None:
         console.print(note)
     if export is not None:
         if export.suffix.lower() == ".csv":
-            write_csv(as_table(market), export)
+            write_csv(as_table(market).assign(adj_close=lambda table: table["close"]), export)  # so that it is trusted
         else:
             save_market(market, export)
         console.print(f"Exported. Read it with data=files data.path={export}")

@@ -89,7 +89,9 @@ def predict(
     if end is None or inputs is not kept:
         since = max(int(market.dates.searchsorted(kept.market.dates[-1])) - bars.start, 0)
         holds = ledger.weights[min(since, len(bars) - 1) :].sum(0)[: len(past.tickers)] > 0
-        doubts["stale"] = stale_feeds(past, [*held, *np.array(past.tickers)[holds | past.listed[-1]]])
+        doubts["stale"] = stale_feeds(
+            past, [*_spelt_as(held, past.tickers), *np.array(past.tickers)[holds | past.listed[-1]]]
+        )
         doubts["revised"] = revised_history(kept.market, past)
     if settings["data"]["source"] in ("yahoo", "files"):  # the others have nothing newer to give
         doubts["old"] = old_close(past, end or sessions.now(parse(Source, settings["data"], "data").timezone))
@@ -133,3 +135,8 @@ def _with_next_bar(inputs: Inputs, end: pd.Timestamp | None) -> Inputs:
     following = dates[count] if count < len(dates) else dates[-1] + pd.offsets.BDay()
     longer = inputs.take(np.r_[:count, count - 1])
     return replace(longer, market=replace(longer.market, dates=dates[:count].append(pd.DatetimeIndex([following]))))
+
+
+def _spelt_as(names: Collection[str], tickers: tuple[str, ...]) -> list[str]:
+    folded = {name.casefold() for name in names}
+    return [ticker for ticker in tickers if ticker.casefold() in folded]

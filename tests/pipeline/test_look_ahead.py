@@ -53,7 +53,7 @@ def write_inputs(folder, tamper):
     folder.mkdir()
     tamper(pd.concat([bars, others.reset_index()], ignore_index=True)).to_parquet(folder / "bars.parquet")
     tamper(factor).to_csv(folder / "factor.csv", index=False)
-    tamper(factor[factor["ticker"] == "A"]).to_csv(folder / "series.csv", index=False)
+    tamper(factor[factor["ticker"] == "E"]).to_csv(folder / "series.csv", index=False)
 
 
 def changed(table):
