@@ -11,8 +11,8 @@ _HOMES = {
     "launch": "pipeline.job",
     "evaluate": "pipeline.evaluation",
     "predict": "pipeline.prediction",
-    "InputError": "errors",
-    "RunError": "errors",
+    "InputError": "core.errors",
+    "RunError": "core.errors",
 }
 __all__ = [*_HOMES]
 

@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from benchmarl_pm.configuration import compose, new_folder
-from benchmarl_pm.console import short_errors, show_progress
+from benchmarl_pm.core.configuration import compose, new_folder
+from benchmarl_pm.core.console import short_errors, show_progress
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -102,7 +102,7 @@ def _dispatch(args: argparse.Namespace, overrides: list[str]) -> None:
 
             compare([Path(folder) for folder in args.subject], args.out or Path(f"{new_folder()}_report"))
         case "sweep":
-            from benchmarl_pm.studies.sweep import run_sweep
+            from benchmarl_pm.sweeps.sweep import run_sweep
 
             run_sweep(Path(args.subject), overrides, out=args.out, config_dir=args.config_dir)
         case "study":

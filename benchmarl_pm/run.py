@@ -7,10 +7,10 @@ import hydra
 from hydra._internal.utils import get_args_parser
 from omegaconf import OmegaConf
 
-from benchmarl_pm.configuration import CONF, register
-from benchmarl_pm.console import short_errors, show_progress
-from benchmarl_pm.studies.naming import sweep_folder
-from benchmarl_pm.studies.worker import job
+from benchmarl_pm.core.configuration import CONF, register
+from benchmarl_pm.core.console import short_errors, show_progress
+from benchmarl_pm.sweeps.naming import sweep_folder
+from benchmarl_pm.sweeps.worker import job
 
 
 def main() -> None:
@@ -22,7 +22,7 @@ def main() -> None:
     options = {name for name, given in vars(args).items() if given} - {"overrides", "config_dir"}
     with short_errors():
         if options == {"multirun"}:  # Hydra's own would submit finished runs again, and report only one failure
-            from benchmarl_pm.studies.sweep import run_multirun
+            from benchmarl_pm.sweeps.sweep import run_multirun
 
             run_multirun(args.overrides, Path(args.config_dir) if args.config_dir else None)
         else:

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from benchmarl_pm import storage
+from benchmarl_pm.core import storage
 
 # A spreadsheet runs text that starts like a formula, unless an apostrophe comes first. Text that already starts
 # with an apostrophe gets another, so that taking one off is always right.

@@ -8,7 +8,7 @@ import pandas as pd
 from benchmarks import allocation, breadth, envs, training
 from matplotlib.figure import Figure
 
-from benchmarl_pm.studies.worker import silenced
+from benchmarl_pm.sweeps.worker import silenced
 
 ROOT = Path(__file__).parent.parent
 PARTS = ("training", "grid", "envs", "breadth", "allocation")

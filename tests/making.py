@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from benchmarl_pm.configuration import compose
+from benchmarl_pm.core.configuration import compose
 from benchmarl_pm.env.task import PortfolioClass
 from benchmarl_pm.spreadsheet import read_csv
 
@@ -26,11 +26,11 @@ TINY = MARKET + SHORT
 
 
 def experiment(folder, *overrides, callbacks=None):
-    from benchmarl_pm.training.config import Recipe
+    from benchmarl_pm.training.config import TrainingConfig
     from benchmarl_pm.training.experiment import PortfolioExperiment
 
     settings = compose([*TINY, *overrides])
-    recipe, task = Recipe.from_settings(settings), PortfolioClass.from_settings(settings)
+    recipe, task = TrainingConfig.from_settings(settings), PortfolioClass.from_settings(settings)
     parts = recipe.algorithm, recipe.model, settings["seed"], recipe.experiment, recipe.critic_model
     return PortfolioExperiment(task, *parts, callbacks, recipe.learner, folder)
 

@@ -9,7 +9,7 @@ import pytest
 
 from benchmarl_pm import launch
 from benchmarl_pm.cli import parse_arguments
-from benchmarl_pm.configuration import compose
+from benchmarl_pm.core.configuration import compose
 from tests.making import SHORT, command, weights
 
 ROOT = Path(__file__).parent.parent

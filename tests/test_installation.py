@@ -41,7 +41,7 @@ def install(requirement, source):
     shutil.rmtree(source)
     work.mkdir()
     options = {"cwd": work, "env": os.environ | {"PYTHONPATH": str(site)}}
-    conf = call(sys.executable, "-c", "from benchmarl_pm.configuration import CONF; print(CONF)", **options)
+    conf = call(sys.executable, "-c", "from benchmarl_pm.core.configuration import CONF; print(CONF)", **options)
     assert Path(conf.strip()) == site / "benchmarl_pm" / "conf"
     for shipped, kept in (site / "benchmarl_pm/conf", ROOT / "conf"), (site / "benchmarl_pm", ROOT / "benchmarl_pm"):
         assert all((shipped / p.relative_to(kept)).exists() for p in kept.rglob("*.*") if "__pycache__" not in p.parts)

@@ -6,13 +6,15 @@ import benchmarl_pm
 PACKAGE = Path(benchmarl_pm.__file__).parent
 # A package may import from the rows above its own, and from no other.
 ROWS = [
-    {"errors", "storage", "integrity", "defaults", "schema", "configuration", "console", "spreadsheet"},
+    {"core"},
+    {"spreadsheet"},
     {"market"},
     {"portfolio"},
     {"env"},
     {"training", "hierarchy", "baselines"},
     {"results"},
     {"pipeline"},
+    {"sweeps"},
     {"studies"},
     {"run", "cli", "__main__", "__init__"},
 ]

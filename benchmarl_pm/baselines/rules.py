@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 
 from benchmarl_pm.baselines.baseline import Rule
+from benchmarl_pm.core.schema import Count
 from benchmarl_pm.portfolio.allocator import best
 from benchmarl_pm.portfolio.covariance import LEAST_VARIANCE, sample, variances, with_variances
-from benchmarl_pm.schema import Count
 
 
 def inverse_variance(variance: np.ndarray) -> np.ndarray:

@@ -7,17 +7,17 @@ from typing import Literal, Self
 
 import numpy as np
 
-from benchmarl_pm.configuration import Settings, compose
+from benchmarl_pm.core.configuration import Settings, compose
+from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.core.schema import parse
 from benchmarl_pm.env.config import Task
 from benchmarl_pm.env.diversity import Diversity
 from benchmarl_pm.env.game import Game
 from benchmarl_pm.env.inputs import Inputs, mandates
 from benchmarl_pm.env.observation import Observer
-from benchmarl_pm.errors import InputError
 from benchmarl_pm.market import Source
 from benchmarl_pm.market.sector_funds import with_available_sectors
 from benchmarl_pm.portfolio import Exchange
-from benchmarl_pm.schema import parse
 
 PeriodName = Literal["train", "validation", "test"]
 

@@ -5,11 +5,11 @@ from typing import Annotated, Literal, TypeVar
 
 from annotated_types import Interval
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.core.schema import Count, Natural, NonNegative, Positive
 from benchmarl_pm.market import Universe
 from benchmarl_pm.portfolio import Trading
 from benchmarl_pm.portfolio.team import Combine
-from benchmarl_pm.schema import Count, Natural, NonNegative, Positive
 
 T = TypeVar("T")
 

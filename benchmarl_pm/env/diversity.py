@@ -6,9 +6,9 @@ from typing import Annotated
 
 from annotated_types import Interval
 
+from benchmarl_pm.core.schema import Fraction, lookup
 from benchmarl_pm.portfolio.arrays import Array, namespace, softmax
 from benchmarl_pm.portfolio.similarity import correlation, cosine, mean_over_others, total_variation
-from benchmarl_pm.schema import Fraction, lookup
 
 Measure = Callable[[Array], Array]  # (..., agents, assets) to (..., agents, agents); 1 is alike and 0 is unlike
 

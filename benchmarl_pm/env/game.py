@@ -6,16 +6,16 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.core.schema import lookup
 from benchmarl_pm.env.config import Task
 from benchmarl_pm.env.diversity import Diversity, hold_apart, penalised
 from benchmarl_pm.env.observation import Observer
 from benchmarl_pm.env.rewards import REWARDS, Bar, hurdle, starting_moments
-from benchmarl_pm.errors import InputError
 from benchmarl_pm.portfolio import Exchange
 from benchmarl_pm.portfolio.accounting import drift, execute, trading_cost
 from benchmarl_pm.portfolio.arrays import Array, namespace, softmax, total
 from benchmarl_pm.portfolio.similarity import mean_over_others
-from benchmarl_pm.schema import lookup
 
 
 class State(NamedTuple):
@@ -64,8 +64,8 @@ class Game:
         if self.likeness and diversity.measure == "correlation" and self.n_assets < 3:
             raise InputError("the weights of two assets always correlate perfectly: use diversity=tv or add assets")
 
-        self.returns, self.priced, self.frozen = exchange.returns, exchange.priced, exchange.frozen
-        self.unrestricted = bool(mandates.all() and exchange.priced[bars.start - 1 : bars.stop].all())
+        self.returns, self.tradable, self.frozen = exchange.returns, exchange.tradable, exchange.frozen
+        self.unrestricted = bool(mandates.all() and exchange.tradable[bars.start - 1 : bars.stop].all())
         self.fees, self.impact = exchange.fees, exchange.impact
         if training and task.reward_cost_bps is not None:
             self.fees = task.reward_cost_bps / 1e4 * exchange.risky
@@ -163,7 +163,7 @@ class Game:
     def targets(self, actions: Array, holdings: Array, close: Array) -> Array:
         """Choi's Eq. 3.2 over the assets that each agent may buy, and `task.trade_rate` of the way there."""
         logits = self.task.action_scale * actions
-        allowed = None if self.unrestricted else self.priced[close][:, None] & self.mandates
+        allowed = None if self.unrestricted else self.tradable[close][:, None] & self.mandates
         barred = 0 if allowed is None else ~allowed * -1e9
         if self.diversity.distance is not None and self.n_agents > 1:
             aim = hold_apart(logits, barred, self.diversity.distance)
@@ -177,7 +177,7 @@ class Game:
     def _execute(self, targets: Array, holdings: Array, close: Array) -> Array:
         if self.unrestricted:
             return targets
-        return execute(targets, holdings, self.priced[close][:, None], self.frozen[close][:, None])
+        return execute(targets, holdings, self.tradable[close][:, None], self.frozen[close][:, None])
 
     def _fill(self, orders: Array, order_age: Array, age: Array, holdings: Array, close: Array) -> Array:
         """The weights after any delayed order that is due. One placed before the episode began does not exist."""

@@ -5,9 +5,9 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.env.arena import PeriodName
 from benchmarl_pm.env.pettingzoo_env import MarketEnv, parallel_env
-from benchmarl_pm.errors import InputError
 
 
 def gym_env(*overrides: str, period: PeriodName = "train", config_dir: str | Path | None = None) -> "SingleAgentEnv":

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarl_pm import integrity, storage
+from benchmarl_pm.core import integrity, storage
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.env.config import Task
-from benchmarl_pm.errors import InputError
 from benchmarl_pm.market import Market, Source, load_market, open_market, save_market
 from benchmarl_pm.market.bars import some, stamp
 from benchmarl_pm.market.files import file_quotes
@@ -72,7 +72,7 @@ def _as_published(path: str, market: Market, lag_days: int, *, per_asset: bool) 
     bars = file_quotes(Path(path), Reading(), prices=False).bars
     values = bars.astype({"ticker": str}).pivot(index="date", columns="ticker", values="close").sort_index()
     if per_asset:
-        last_priced = market.dates[len(market) - 1 - market.priced[::-1].argmax(0)]
+        last_priced = market.dates[len(market) - 1 - market.tradable[::-1].argmax(0)]
         needed_until = dict(zip(market.tickers, last_priced, strict=True))
     else:
         needed_until = dict.fromkeys(sorted(set(bars["ticker"].cat.categories) - {""}), market.dates[-1])

@@ -29,13 +29,13 @@ class Observer:
         self.visible = float32(self.lags < np.array(self.lookbacks)[:, None])  # (agents, lags)
 
         returns = task.return_scale * relative_returns(market)
-        features = [_across_assets(inputs.factors, market.priced)]
+        features = [_across_assets(inputs.factors, market.tradable)]
         if task.features:
-            features.insert(0, _across_assets(feature_panel(market, task.features), market.priced))
+            features.insert(0, _across_assets(feature_panel(market, task.features), market.tradable))
         if task.foresight:
             features.append(np.concatenate([returns[1:], np.zeros_like(returns[:1])])[..., None])
         if self.per_asset:
-            features.append(np.stack([market.priced, np.zeros_like(market.priced)], axis=-1))
+            features.append(np.stack([market.tradable, np.zeros_like(market.tradable)], axis=-1))
         signals = [volatility_signals(market, with_vix=not self.per_asset)] if task.market_signals else []
 
         self.returns = float32(returns)  # (bars, assets)
@@ -71,7 +71,7 @@ class Observer:
 
 def relative_returns(market: Market) -> np.ndarray:
     """Log returns less the benchmark's, and 0 where an asset has no return."""
-    has_return = market.priced & (market.return_spans > 0)
+    has_return = market.tradable & (market.return_spans > 0)
     return (np.log1p(market.returns * has_return) - np.log1p(market.benchmark_returns)[:, None]) * has_return
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from gymnasium.spaces import Box
 from pettingzoo import ParallelEnv
 
+from benchmarl_pm.core.errors import InputError, RunError
 from benchmarl_pm.env.arena import Arena, PeriodName
 from benchmarl_pm.env.game import Game
-from benchmarl_pm.errors import InputError, RunError
 from benchmarl_pm.portfolio.team import agent_names
 
 

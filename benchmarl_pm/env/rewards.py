@@ -50,12 +50,12 @@ def starting_moments(market: Market, span: int, relative: bool) -> tuple[np.ndar
     def average(values: np.ndarray) -> np.ndarray:
         return np.r_[0, pd.Series(values[1:]).ewm(alpha=1 / span).mean()]  # the first row has no return
 
-    count = np.maximum(market.priced.sum(1), 1)
+    count = np.maximum(market.tradable.sum(1), 1)
     equal = market.returns.sum(1) / count
     excess = equal - hurdle(market, relative)
     mean, square = average(excess), average(excess**2)
     if relative:  # equal weight may be the benchmark itself: allow at least the tracking variance of a random tilt
-        spread = ((market.returns - equal[:, None]) ** 2 * market.priced).sum(1) / count
+        spread = ((market.returns - equal[:, None]) ** 2 * market.tradable).sum(1) / count
         square = np.maximum(square, mean**2 + average(spread / count))
     return mean, square
 

@@ -12,15 +12,15 @@ from pettingzoo import ParallelEnv
 from torchrl.data import Composite
 from torchrl.envs import EnvBase, PettingZooWrapper, Transform
 
-from benchmarl_pm.configuration import Settings, compose
+from benchmarl_pm.core.configuration import Settings, compose
+from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.core.schema import lookup
 from benchmarl_pm.env.arena import Arena, PeriodName
 from benchmarl_pm.env.game import Game
 from benchmarl_pm.env.pettingzoo_env import MarketEnv
 from benchmarl_pm.env.torchrl_env import BatchedMarketEnv
-from benchmarl_pm.errors import InputError
 from benchmarl_pm.market.sector_funds import with_available_sectors
 from benchmarl_pm.portfolio.team import agent_names
-from benchmarl_pm.schema import lookup
 
 
 class PortfolioClass(TaskClass):

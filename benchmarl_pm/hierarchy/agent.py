@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.hierarchy import regime
 from benchmarl_pm.hierarchy.meta import follow_the_winner
 from benchmarl_pm.hierarchy.modes import MODES, Desk

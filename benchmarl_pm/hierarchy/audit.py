@@ -63,7 +63,7 @@ class Audit:
         return {"date": self.market.dates[self.closes[decisions]], "ticker": pd.Index(self.market.tickers)[assets]}
 
     def _forecasts(self, views: list[View]) -> pd.DataFrame:
-        cells = np.nonzero(self.market.priced[self.closes])
+        cells = np.nonzero(self.market.tradable[self.closes])
         mean = self.agent.settings.stress.mean_scale * np.array([view.mean for view in views])
         variance = np.array([view.variance for view in views])
         return pd.DataFrame({**self._labels(*cells), "mean": mean[cells], "variance": variance[cells]})
@@ -74,7 +74,7 @@ class Audit:
         for row, view in enumerate(views):
             for name, share in view.sources.items():
                 weights[row, :, names.index(name)] = share
-        cells = np.nonzero(weights * self.market.priced[self.closes][..., None])
+        cells = np.nonzero(weights * self.market.tradable[self.closes][..., None])
         labels = self._labels(cells[0], cells[1])
         return pd.DataFrame({**labels, "expert": pd.Index(names)[cells[2]], "weight": weights[cells]})
 

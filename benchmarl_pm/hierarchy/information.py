@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from benchmarl_pm.core.schema import Fraction, NonNegative
 from benchmarl_pm.market import Market, features
 from benchmarl_pm.market.panel import read_only
-from benchmarl_pm.schema import Fraction, NonNegative
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +41,7 @@ class Information:
         """(bars, assets), NaN where the asset has no price."""
         if name not in self.features:
             values = self.factors[name] if name in self.factors else features.feature(self.market, name)
-            values = np.where(self.market.priced & np.isfinite(values), values, np.nan)
+            values = np.where(self.market.tradable & np.isfinite(values), values, np.nan)
             self.features[name] = read_only(self._stressed(values, name))
         return self.features[name]
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarl_pm.errors import RunError
+from benchmarl_pm.core.errors import RunError
 from benchmarl_pm.hierarchy.experts import Expert, Past
 from benchmarl_pm.hierarchy.information import Information
 from benchmarl_pm.market.features import lag, rolling_mean
@@ -39,7 +39,7 @@ def poll(experts: dict[str, Expert], information: Information, ridge: np.ndarray
                         f"give one number for each of the {len(market.tickers)} assets, NaN to abstain"
                     )
                 means[close, :, column] = forecast
-    return np.where(np.isfinite(means) & market.priced[..., None], means, np.nan)
+    return np.where(np.isfinite(means) & market.tradable[..., None], means, np.nan)
 
 
 def messages(means: np.ndarray, information: Information, signal_cost_bps: float) -> Messages:

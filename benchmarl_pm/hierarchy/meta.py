@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from benchmarl_pm.core.schema import Count
 from benchmarl_pm.market import Market
 from benchmarl_pm.portfolio.metrics import sharpe
-from benchmarl_pm.schema import Count
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.core.schema import lookup
 from benchmarl_pm.hierarchy.aggregation import AGGREGATORS
 from benchmarl_pm.hierarchy.experts import EXPERTS, Advised, Expert
 from benchmarl_pm.hierarchy.information import Information
@@ -21,7 +22,6 @@ from benchmarl_pm.portfolio.covariance import among, trailing_returns, variances
 from benchmarl_pm.portfolio.limits import Mandate, Region
 from benchmarl_pm.portfolio.schedule import bars_per_decision
 from benchmarl_pm.portfolio.solver import Unsolved
-from benchmarl_pm.schema import lookup
 
 
 class View(NamedTuple):
@@ -64,9 +64,9 @@ class Desk:
 
 def _fully_invested(advice: np.ndarray, exchange: Exchange) -> np.ndarray:
     """Advice as weights of the priced assets. A row with a gap, or with nothing in it, is all NaN."""
-    if advice.shape != exchange.priced.shape:
-        raise InputError(f"algorithm.policy.run gives weights of shape {advice.shape}, not {exchange.priced.shape}")
-    weights = advice * exchange.priced
+    if advice.shape != exchange.tradable.shape:
+        raise InputError(f"algorithm.policy.run gives weights of shape {advice.shape}, not {exchange.tradable.shape}")
+    weights = advice * exchange.tradable
     totals = weights.sum(1, keepdims=True)
     return weights / np.where(totals > 0, totals, np.nan)
 
@@ -106,9 +106,9 @@ class Consensus(Mode):
 
     def __init__(self, desk: Desk) -> None:
         super().__init__(desk)
-        self.experts = {name: _hire(name) for name in desk.settings.experts}
+        self.experts = {name: _load_expert(name) for name in desk.settings.experts}
         if "expert" in desk.advice:
-            self.experts["policy"] = Advised(desk.advice["expert"], desk.market.priced)
+            self.experts["policy"] = Advised(desk.advice["expert"], desk.market.tradable)
         self.regimes = [getattr(expert, "regime", name) for name, expert in self.experts.items()]
 
     @cached_property
@@ -130,7 +130,7 @@ class Consensus(Mode):
         return View(mean, variance, {**sources, "ridge": sources.get("ridge", 0) + ~routed})
 
 
-def _hire(name: str) -> Expert:
+def _load_expert(name: str) -> Expert:
     kind = lookup(name, EXPERTS, "algorithm.experts")
     if not (isinstance(kind, type) and hasattr(kind, "forecast")):
         raise InputError(f"algorithm.experts: {name} must be a class with a method forecast(self, past)")

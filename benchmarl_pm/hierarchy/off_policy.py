@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from annotated_types import Interval
 
+from benchmarl_pm.core.schema import Count
 from benchmarl_pm.hierarchy.routing import softmax
 from benchmarl_pm.market.features import standardise
-from benchmarl_pm.schema import Count
 
 ESTIMATORS = ("direct", "ips", "self_normalised", "doubly_robust")
 PRIOR_ROUNDS = 10.0  # the reward model's ridge penalty

@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
+from benchmarl_pm.core.schema import Count, Fraction, NonNegative, Positive
 from benchmarl_pm.hierarchy.messages import Messages
-from benchmarl_pm.schema import Count, Fraction, NonNegative, Positive
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 from annotated_types import Ge
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.core.schema import Count, Fraction, NonNegative, Positive
 from benchmarl_pm.hierarchy.aggregation import Aggregator
 from benchmarl_pm.hierarchy.information import Stress
 from benchmarl_pm.hierarchy.meta import Selection
@@ -15,7 +16,6 @@ from benchmarl_pm.hierarchy.routing import Router
 from benchmarl_pm.portfolio.allocator import Allocator
 from benchmarl_pm.portfolio.covariance import Covariance
 from benchmarl_pm.portfolio.limits import Limits
-from benchmarl_pm.schema import Count, Fraction, NonNegative, Positive
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market.bars import place, some, stamp
 
 EVIDENCE = ("factor", "previous", "change")  # the first that corrects a bar has the last word on it

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
 
 FIELDS = ("open", "high", "low", "close", "volume")
 

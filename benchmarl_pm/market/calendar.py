@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market.bars import some, stamp
 from benchmarl_pm.market.sessions import DAY, SPACINGS, Frequency, open_days, spacing_of, trading_weekdays
 

@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market.bars import Quotes, place, some, stamp
 from benchmarl_pm.market.panel import Market
 
@@ -71,7 +71,7 @@ def check_currencies(quotes: Quotes, tickers: Sequence[str], benchmark: str | No
 
 def observations(market: Market, since: date) -> Iterator[str]:
     """What was missing and what moved a lot. Listings before `since` are too early to matter."""
-    names, dates, priced = market.tickers, market.dates, market.priced
+    names, dates, priced = market.tickers, market.dates, market.tradable
     listed = market.last_close > 0
     lost = market.close == 0
     first, last = priced.argmax(0), len(market) - 1 - priced[::-1].argmax(0)

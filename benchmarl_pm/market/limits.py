@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
 
 MAX_BYTES = 2**30  # of all the files read
 MAX_ROWS = 20_000_000  # prices in those files

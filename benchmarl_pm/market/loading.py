@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market import calendar, checks, sessions
+from benchmarl_pm.market.assembly import assemble
 from benchmarl_pm.market.bars import Quotes, some
 from benchmarl_pm.market.files import file_quotes
 from benchmarl_pm.market.panel import SAME_CLOSE, Market
@@ -18,7 +19,6 @@ from benchmarl_pm.market.sample import sample_quotes
 from benchmarl_pm.market.source import Source
 from benchmarl_pm.market.splits import check_splits
 from benchmarl_pm.market.synthetic import synthetic_bars
-from benchmarl_pm.market.tradable import tradable
 from benchmarl_pm.market.universe import Universe
 from benchmarl_pm.market.yahoo import yahoo_quotes
 
@@ -40,7 +40,7 @@ def load_market(source: Source, universe: Universe, *, latest: bool = False, ref
 
     bars, remarks = _on_shared_dates(quotes.bars, tickers, universe)
     notes += remarks
-    dates, frequency, panels, remarks = tradable(bars, tickers, source, universe, span, latest)
+    dates, frequency, panels, remarks = assemble(bars, tickers, source, universe, span, latest)
     notes += remarks
 
     closing_hours = {t: hour for t in tickers if (hour := quotes.listing(t).utc_close) is not None}

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market.periods import Period
 
 EXCHANGE_DAYS = 252
@@ -65,7 +65,7 @@ class Market:
         return self.bars_per_year > 366
 
     @cached_property
-    def priced(self) -> np.ndarray:
+    def tradable(self) -> np.ndarray:
         """Whether an asset has a price, and so can be traded, on a bar."""
         return read_only(self.close > 0)
 
@@ -93,14 +93,14 @@ class Market:
     @cached_property
     def listed(self) -> np.ndarray:
         """Whether an asset is on the market, though its trading may be halted."""
-        return read_only(self.priced | self.frozen)
+        return read_only(self.tradable | self.frozen)
 
     @cached_property
     def frozen(self) -> np.ndarray:
         """Whether an asset is unpriced but not yet taken for delisted, so that its holding must stay."""
         days = pd.factorize(self.dates.normalize())[0] * max(1, EXCHANGE_DAYS / self.bars_per_year)
         stale = days[:, None] - days[self._last_priced]
-        return read_only(~self.priced & (self.last_close > 0) & (stale <= self.max_stale_days))
+        return read_only(~self.tradable & (self.last_close > 0) & (stale <= self.max_stale_days))
 
     @cached_property
     def benchmark_returns(self) -> np.ndarray:

@@ -4,7 +4,7 @@ from datetime import date
 from itertools import pairwise
 from typing import NamedTuple
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
 
 
 class Period(NamedTuple):

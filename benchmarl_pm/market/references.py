@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market import checks
 from benchmarl_pm.market.bars import stamp
 from benchmarl_pm.market.calendar import LONGEST_BREAK

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from benchmarl_pm.configuration import Settings
+from benchmarl_pm.core.configuration import Settings
+from benchmarl_pm.core.schema import parse, parse_share
 from benchmarl_pm.market.bars import some
 from benchmarl_pm.market.source import Source
 from benchmarl_pm.market.universe import Universe
 from benchmarl_pm.market.yahoo import lacks_history
-from benchmarl_pm.schema import parse, parse_share
 
 SECTOR_FUNDS = {
     "^GSPE": "XLE",

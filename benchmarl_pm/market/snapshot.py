@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarl_pm import storage
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core import storage
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market.bars import FIELDS, stack
 from benchmarl_pm.market.panel import Market
 

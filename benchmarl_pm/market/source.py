@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 
 from annotated_types import Interval
 
-from benchmarl_pm.errors import InputError
-from benchmarl_pm.schema import Count, Natural
+from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.core.schema import Count, Natural
 
 
 @dataclass(frozen=True, kw_only=True)

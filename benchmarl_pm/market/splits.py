@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market.bars import place, some, stamp
 from benchmarl_pm.market.panel import EXCHANGE_DAYS
 

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market.bars import some
+from benchmarl_pm.market.files.cells import Sheet, matches, read_sheets
 from benchmarl_pm.market.files.dates import read_dates
-from benchmarl_pm.market.files.grid import Grid, matches, read_grids
 from benchmarl_pm.market.files.numbers import MISSING, decimal_mark, is_number, read_numbers
 from benchmarl_pm.market.files.vocabulary import IDS, TICKERS, key
 from benchmarl_pm.market.source import Reading
@@ -29,7 +29,7 @@ _REMARK = re.compile(r"#.*|.*:( .*)?|[-=_ ]+")
 class TickerTable:
     """Columns are asked for by one or more names, the first found counting, whatever their case and punctuation."""
 
-    body: Grid
+    body: Sheet
     names: list[str]  # of the body's columns, blank for the tickers'
     tickers: pd.Index  # of its rows
 
@@ -114,10 +114,10 @@ def read_ticker_table(path: Path, tickers: Sequence[str] = (), *, repeats: bool 
     return table
 
 
-def _find_table(path: Path) -> tuple[Grid, list[str], int]:
+def _find_table(path: Path) -> tuple[Sheet, list[str], int]:
     """The rows under the headings, the headings, and the column of tickers."""
     found = []
-    for grid in read_grids(path, None):
+    for grid in read_sheets(path, None):
         rows = [grid.names] if grid.names else grid.take(slice(_HEAD)).rows()
         keys = [[key(cell) for cell in row] for row in rows]
         # A title may hold such a word too, as in `Name: My account`, so the most telling word decides, then the width.

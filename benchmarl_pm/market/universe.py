@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import dataclass
 from datetime import timedelta
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.core.schema import Natural
 from benchmarl_pm.market.periods import Period, check_order
-from benchmarl_pm.schema import Natural
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,8 +14,8 @@ import pandas as pd
 import platformdirs
 import pyarrow as pa
 
-from benchmarl_pm import storage
-from benchmarl_pm.errors import InputError, RunError
+from benchmarl_pm.core import storage
+from benchmarl_pm.core.errors import InputError, RunError
 from benchmarl_pm.market import sessions
 from benchmarl_pm.market.bars import FIELDS, Listing, Quotes, adjust, some, stamp
 from benchmarl_pm.market.limits import check_panel

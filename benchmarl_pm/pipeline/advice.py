@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarl_pm import integrity, storage
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core import integrity, storage
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.pipeline.plan import Plan
 
 FILE, FORMAT = "advice.npz", 1

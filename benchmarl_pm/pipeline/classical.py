@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from benchmarl_pm.baselines import BASELINES, Baseline
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.core.schema import parse
 from benchmarl_pm.hierarchy import Agent, Audit, Settings
 from benchmarl_pm.pipeline.contender import Contender, Trades
 from benchmarl_pm.portfolio import Exchange, backtest, equal_weight
 from benchmarl_pm.portfolio.covariance import require_history
 from benchmarl_pm.portfolio.solver import Attempts
-from benchmarl_pm.schema import parse
 
 ALGORITHMS = ("equal_weight", "hierarchical", *BASELINES)
 

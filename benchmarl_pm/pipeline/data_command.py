@@ -7,8 +7,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from benchmarl_pm import schema
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core import schema
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market import Market, Source, Universe, load_market, save_market
 from benchmarl_pm.market.bars import stamp
 from benchmarl_pm.market.sector_funds import with_available_sectors

@@ -3,16 +3,16 @@
 from functools import partial
 from pathlib import Path
 
-from benchmarl_pm.configuration import Settings, new_folder
+from benchmarl_pm.core.configuration import Settings, new_folder
+from benchmarl_pm.core.schema import parse
 from benchmarl_pm.env.inputs import Inputs
 from benchmarl_pm.market import Period
 from benchmarl_pm.pipeline.contender import Contender, Trades
 from benchmarl_pm.pipeline.job import Metrics, carry_out, run
 from benchmarl_pm.pipeline.plan import Plan
 from benchmarl_pm.pipeline.revision import finished_settings, revised, same_series
-from benchmarl_pm.results.folder import read_claim
+from benchmarl_pm.results.folder import read_identity
 from benchmarl_pm.results.run import Run
-from benchmarl_pm.schema import parse
 
 
 def evaluate(
@@ -41,7 +41,7 @@ def evaluate(
         policy.save(out)
         return partial(team.trade, policy), Trades({}, {"training": training}, notes=(note,))
 
-    source = read_claim(folder)
+    source = read_identity(folder)
     return carry_out(plan, out, lambda: prepare, origin=f"evaluation of {source['settings']} on {source['data']}")
 
 

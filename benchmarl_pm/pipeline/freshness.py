@@ -6,7 +6,7 @@ from typing import Literal, get_args
 import numpy as np
 import pandas as pd
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market import Market
 from benchmarl_pm.market.bars import some, stamp
 
@@ -31,10 +31,10 @@ def objections(found: dict[Doubt, str | None], allow: Collection[str]) -> list[s
 
 def stale_feeds(market: Market, held: Iterable[str]) -> str | None:
     """Of the assets `held`, those with no price at the last close. They would be sold as delisted, or traded blind."""
-    unpriced = np.isin(market.tickers, list(held)) & ~market.priced[-1]
+    unpriced = np.isin(market.tickers, list(held)) & ~market.tradable[-1]
     listing = []
     for asset in np.flatnonzero(unpriced):
-        priced_on = market.dates[market.priced[:, asset]]
+        priced_on = market.dates[market.tradable[:, asset]]
         listing.append(f"{market.tickers[asset]} (last priced {stamp(priced_on[-1]) if len(priced_on) else 'never'})")
     if not listing:
         return None
@@ -68,7 +68,7 @@ def revised_history(kept: Market, market: Market) -> str | None:
 
 
 def _closes(market: Market) -> pd.DataFrame:
-    closes = pd.DataFrame(np.where(market.priced, market.close, np.nan), market.dates, list(market.tickers))
+    closes = pd.DataFrame(np.where(market.tradable, market.close, np.nan), market.dates, list(market.tickers))
     if market.benchmark is not None:
         closes[market.references["benchmark"]] = market.benchmark
     return closes

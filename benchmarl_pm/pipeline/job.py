@@ -9,10 +9,10 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from benchmarl_pm import integrity, storage
-from benchmarl_pm.configuration import Settings, compose, new_folder
+from benchmarl_pm.core import integrity, storage
+from benchmarl_pm.core.configuration import Settings, compose, new_folder
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.env.inputs import EXTRAS, PRICES, Inputs
-from benchmarl_pm.errors import InputError
 from benchmarl_pm.market.sector_funds import with_available_sectors
 from benchmarl_pm.pipeline import classical
 from benchmarl_pm.pipeline.advice import advice_for, save_advice
@@ -24,7 +24,7 @@ from benchmarl_pm.pipeline.tracking import is_tracked, log_finished, log_results
 from benchmarl_pm.pipeline.unused_settings import unused_notes
 from benchmarl_pm.pipeline.user_modules import record_modules, require_same_modules
 from benchmarl_pm.portfolio import Exchange
-from benchmarl_pm.results.folder import Claim, read_claim, read_settings
+from benchmarl_pm.results.folder import RunFolder, read_identity, read_settings
 from benchmarl_pm.results.outcome import Outcome
 from benchmarl_pm.results.run import FIGURES, METRICS, REPORT, Run
 from benchmarl_pm.results.terminal import print_summary
@@ -56,7 +56,7 @@ def resume(folder: Path) -> Metrics:
     """Finish a run from its folder alone."""
     settings = read_settings(folder)
     require_same_modules(settings, folder)
-    if read_claim(folder)["origin"] != "run" and not (folder / METRICS).exists():
+    if read_identity(folder)["origin"] != "run" and not (folder / METRICS).exists():
         raise InputError(f"{folder} is an unfinished evaluation, with no training to resume: evaluate again")
     if (folder / METRICS).exists():
         return _report(folder)
@@ -97,7 +97,7 @@ def exchange_of(plan: Plan) -> Exchange:
 
 def carry_out(plan: Plan, folder: Path, check: Callable[[], Preparation], origin: str = "run") -> Metrics:
     """`check` refuses what it can before anything is written. It is skipped for a run that is already finished."""
-    claim = Claim(folder, plan.settings, plan.arena.inputs.content_hash, origin)
+    claim = RunFolder(folder, plan.settings, plan.arena.inputs.content_hash, origin)
     claim.require_free()
     require_same_modules(plan.settings, folder)
     if (folder / METRICS).exists():

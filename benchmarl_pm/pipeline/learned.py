@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 import torch
 
-from benchmarl_pm import storage
+from benchmarl_pm.core import storage
+from benchmarl_pm.core.schema import lookup
 from benchmarl_pm.env.arena import Arena
 from benchmarl_pm.env.task import PortfolioClass
 from benchmarl_pm.pipeline.contender import Trades
@@ -19,8 +20,7 @@ from benchmarl_pm.pipeline.scoring import objective_of, record_of
 from benchmarl_pm.portfolio import Ledger, Record, backtest, equal_weight
 from benchmarl_pm.portfolio.record import EQUAL_WEIGHT
 from benchmarl_pm.portfolio.team import COMBINED, agent_names, measured_diversity, trade_team
-from benchmarl_pm.schema import lookup
-from benchmarl_pm.training.config import Recipe
+from benchmarl_pm.training.config import TrainingConfig
 from benchmarl_pm.training.experiment import PortfolioExperiment, Weights
 from benchmarl_pm.training.planning import route
 from benchmarl_pm.training.player import Player
@@ -39,7 +39,7 @@ class Team:
         """`bars` is any period that the data allows playing."""
         if plan.options.threads:
             torch.set_num_threads(plan.options.threads)
-        self.plan, self.arena, self.recipe = plan, plan.arena, Recipe.from_settings(plan.settings)
+        self.plan, self.arena, self.recipe = plan, plan.arena, TrainingConfig.from_settings(plan.settings)
         self.task = PortfolioClass.from_settings(plan.settings, plan.arena)
         self.bars = bars
 

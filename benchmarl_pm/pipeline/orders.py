@@ -10,7 +10,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market.bars import stamp
 from benchmarl_pm.market.ticker_table import read_ticker_table
 from benchmarl_pm.pipeline.prediction import Prediction

@@ -8,12 +8,12 @@ from typing import Annotated, Any, Literal
 
 from annotated_types import Interval
 
-from benchmarl_pm.configuration import Settings
+from benchmarl_pm.core.configuration import Settings
+from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.core.schema import Count, parse
 from benchmarl_pm.env.arena import Arena
 from benchmarl_pm.env.config import Task
 from benchmarl_pm.env.inputs import Inputs, mandates
-from benchmarl_pm.errors import InputError
-from benchmarl_pm.schema import Count, parse
 from benchmarl_pm.training.protocol import Rolling, Split
 
 Objective = Literal[

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarl_pm.configuration import Settings
+from benchmarl_pm.core.configuration import Settings
+from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.core.schema import parse
 from benchmarl_pm.env.config import Task
 from benchmarl_pm.env.inputs import Inputs
-from benchmarl_pm.errors import InputError
 from benchmarl_pm.market import Source, sessions
 from benchmarl_pm.market.sessions import DAY
 from benchmarl_pm.pipeline import classical
@@ -20,7 +21,6 @@ from benchmarl_pm.pipeline.job import exchange_of
 from benchmarl_pm.pipeline.plan import Plan
 from benchmarl_pm.pipeline.revision import finished_settings, revised, same_series
 from benchmarl_pm.pipeline.scoring import headline_of, record_of
-from benchmarl_pm.schema import parse
 
 
 @dataclass(frozen=True, eq=False)

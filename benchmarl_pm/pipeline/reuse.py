@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarl_pm.configuration import Settings
+from benchmarl_pm.core.configuration import Settings
+from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.core.schema import parse
 from benchmarl_pm.env.config import Task
 from benchmarl_pm.env.inputs import Inputs
-from benchmarl_pm.errors import InputError
 from benchmarl_pm.pipeline.learned import Team
 from benchmarl_pm.pipeline.plan import Plan
 from benchmarl_pm.pipeline.revision import finished_settings, moved
 from benchmarl_pm.portfolio.team import COMBINED
-from benchmarl_pm.schema import parse
 from benchmarl_pm.training.policy import Policy
 
 

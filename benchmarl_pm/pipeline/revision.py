@@ -3,8 +3,8 @@
 from dataclasses import fields
 from pathlib import Path
 
-from benchmarl_pm.configuration import Settings, compose, revise
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.configuration import Settings, compose, revise
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market import Universe
 from benchmarl_pm.pipeline.user_modules import require_same_modules
 from benchmarl_pm.portfolio import Trading

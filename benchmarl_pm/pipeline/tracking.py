@@ -9,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from benchmarl_pm import storage
-from benchmarl_pm.errors import RunError
+from benchmarl_pm.core import storage
+from benchmarl_pm.core.errors import RunError
 from benchmarl_pm.pipeline.plan import Plan
 from benchmarl_pm.results.folder import flatten
 from benchmarl_pm.results.run import Run

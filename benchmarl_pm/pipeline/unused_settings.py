@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
-from benchmarl_pm.configuration import Settings
-from benchmarl_pm.defaults import default_of
+from benchmarl_pm.core.configuration import Settings
+from benchmarl_pm.core.defaults import default_of
 from benchmarl_pm.results.folder import flatten
 from benchmarl_pm.results.wording import setting
 

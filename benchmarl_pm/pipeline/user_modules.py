@@ -15,9 +15,9 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import Any
 
-from benchmarl_pm import integrity, storage
-from benchmarl_pm.configuration import Settings
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core import integrity, storage
+from benchmarl_pm.core.configuration import Settings
+from benchmarl_pm.core.errors import InputError
 
 FILE = "modules.json"
 

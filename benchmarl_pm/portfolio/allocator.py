@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from benchmarl_pm.core.schema import Count, NonNegative, Positive
 from benchmarl_pm.portfolio.limits import Region
 from benchmarl_pm.portfolio.solver import Unsolved
-from benchmarl_pm.schema import Count, NonNegative, Positive
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from benchmarl_pm.errors import RunError
+from benchmarl_pm.core.errors import RunError
 from benchmarl_pm.portfolio.accounting import drift, execute, trading_cost
 from benchmarl_pm.portfolio.exchange import Exchange
 
@@ -49,7 +49,7 @@ def backtest(strategy: Strategy, exchange: Exchange, bars: range, books: int | N
             orders[close + exchange.trading.execution_lag] = targets
         before[row] = holdings
         if close in orders:
-            holdings = execute(orders.pop(close), holdings, exchange.priced[close], exchange.frozen[close])
+            holdings = execute(orders.pop(close), holdings, exchange.tradable[close], exchange.frozen[close])
         held[row] = holdings
         holdings = drift(holdings, exchange.returns[bar])
     gross = np.einsum("t...a,ta->t...", held, exchange.returns[bars.start : bars.stop])

@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 import numpy as np
 from annotated_types import Ge
 
+from benchmarl_pm.core.schema import Fraction
 from benchmarl_pm.market import Market, Period
-from benchmarl_pm.schema import Fraction
 
 SEASONING = 20  # observations that an estimate needs before anything is bought on it
 LEAST_VARIANCE = 1e-16  # keeps a constant price from dividing by zero
@@ -31,14 +31,14 @@ def trailing_returns(market: Market, close: int, lookback: int) -> tuple[np.ndar
     rows = slice(close - lookback + 1, close + 1)
     returns, spans = market.returns[rows], market.return_spans[rows]
     if (spans == 1).all():
-        return returns, market.priced[close]
+        return returns, market.tradable[close]
     observed = spans > 0
     counts = observed.sum(0)
     means = returns.sum(0) / np.maximum(spans.sum(0), 1)
     surprises = (returns - spans * means) / np.sqrt(np.maximum(spans, 1))
     surprises -= observed * surprises.sum(0) / np.maximum(counts, 1)
     padded = means + surprises * np.sqrt((lookback - 1) / np.maximum(counts - 1, 1))
-    return padded, market.priced[close] & (counts >= min(SEASONING, lookback))
+    return padded, market.tradable[close] & (counts >= min(SEASONING, lookback))
 
 
 def variances(returns: np.ndarray) -> np.ndarray:

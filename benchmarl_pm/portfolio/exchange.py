@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.core.schema import Natural, NonNegative
 from benchmarl_pm.market import Market
 from benchmarl_pm.market.panel import SAME_CLOSE
 from benchmarl_pm.portfolio.schedule import Rebalance, decision_closes
-from benchmarl_pm.schema import Natural, NonNegative
 
 CASH = "cash"
 
@@ -37,7 +37,7 @@ class Exchange:
         self.market, self.trading, self.cash = market, trading, cash
         self.assets = (*market.tickers, CASH) if cash else market.tickers
         self.returns = self._with_cash(market.returns, market.risk_free)
-        self.priced = self._with_cash(market.priced, np.ones(len(market), bool))
+        self.tradable = self._with_cash(market.tradable, np.ones(len(market), bool))
         self.frozen = self._with_cash(market.frozen, np.zeros(len(market), bool))
         self.risky = np.arange(len(self.assets)) < len(market.tickers)
         self.fees = trading.cost_bps / 1e4 * self.risky
@@ -48,7 +48,7 @@ class Exchange:
 
     def equal_weights(self, close: int | np.ndarray) -> np.ndarray:
         """Equal weights of the assets listed at a close, and no cash: the holdings that every period starts with."""
-        held = (self.priced[close] | self.frozen[close]) & self.risky
+        held = (self.tradable[close] | self.frozen[close]) & self.risky
         return held / held.sum(-1, keepdims=True)
 
     def decision_closes(self, bars: range) -> np.ndarray:

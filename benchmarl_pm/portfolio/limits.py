@@ -6,10 +6,10 @@ from typing import Annotated
 import numpy as np
 from annotated_types import Interval
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.core.schema import Positive
 from benchmarl_pm.portfolio.accounting import execute
 from benchmarl_pm.portfolio.solver import Unsolved, solve
-from benchmarl_pm.schema import Positive
 
 DUST = 1e-8  # an interior-point solver stops just short of a bound
 

@@ -4,8 +4,8 @@ from typing import Literal
 
 import numpy as np
 
+from benchmarl_pm.core.schema import Count
 from benchmarl_pm.market import Market
-from benchmarl_pm.schema import Count
 
 Rebalance = Literal["daily", "weekly", "monthly"] | Count
 

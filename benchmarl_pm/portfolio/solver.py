@@ -3,7 +3,7 @@
 import numpy as np
 import piqp
 
-from benchmarl_pm.errors import RunError
+from benchmarl_pm.core.errors import RunError
 from benchmarl_pm.portfolio.backtest import Strategy
 
 Range = tuple[np.ndarray, np.ndarray]  # lower and upper bounds, infinite where there is none

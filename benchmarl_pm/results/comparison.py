@@ -7,7 +7,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.portfolio.record import EQUAL_WEIGHT
 from benchmarl_pm.results import comparison_figures, comparison_tables, verdicts, wording
 from benchmarl_pm.results.figures import render

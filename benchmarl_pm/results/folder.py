@@ -11,18 +11,18 @@ from typing import Any
 
 import yaml
 
-from benchmarl_pm import integrity, storage
-from benchmarl_pm.defaults import completed
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core import integrity, storage
+from benchmarl_pm.core.defaults import completed
+from benchmarl_pm.core.errors import InputError
 
 FORMAT = 1
-CLAIM, CONFIG, LOCK = "run.json", "config.yaml", ".lock"
+IDENTITY, CONFIG, LOCK = "run.json", "config.yaml", ".lock"
 
 # Where the data came from is covered by its hash, and these others change no result.
 _NOT_IDENTITY = ("data", "threads", "wandb")
 # Nor do these, though the digest in run.json covers them.
 _HOUSEKEEPING = ("experiment.keep_checkpoints_num", "task.accept_jumps")
-_CLAIMED = r"(run|evaluation of \w+ on \w+) \w+ \w+"  # run.json's origin, settings and data
+_IDENTIFIED = r"(run|evaluation of \w+ on \w+) \w+ \w+"  # run.json's origin, settings and data
 # What a run would overwrite in a folder that is not a run's.
 _WRITTEN = (
     "*.csv",
@@ -41,7 +41,7 @@ _WRITTEN = (
 
 
 @dataclass(frozen=True)
-class Claim:
+class RunFolder:
     folder: Path
     settings: dict[str, Any]
     data_hash: str
@@ -54,11 +54,11 @@ class Claim:
     def require_free(self) -> None:
         """The folder must be new, or already hold this very run. Nothing is written."""
         folder, advice = self.folder, "Choose another folder"
-        if not (folder / CLAIM).exists():
+        if not (folder / IDENTITY).exists():
             if taken := [path.name for pattern in _WRITTEN for path in folder.glob(pattern)]:
                 raise InputError(f"{folder} is not a run folder, and holds files such as {taken[0]}. {advice}")
             return
-        found = read_claim(folder)
+        found = read_identity(folder)
         if (folder / CONFIG).exists():
             old, new = _identity(read_settings(folder)), _identity(completed(self.settings))
             same = old == new
@@ -77,7 +77,7 @@ class Claim:
         with storage.locked(self.folder / LOCK, wait=False):
             self.require_free()
             contents = {
-                CLAIM: json.dumps(self._record, indent=2) + "\n",
+                IDENTITY: json.dumps(self._record, indent=2) + "\n",
                 CONFIG: yaml.dump(self.settings, Dumper=_PlainDumper, allow_unicode=True, sort_keys=False),
             }
             for name, content in contents.items():
@@ -106,26 +106,28 @@ def _identity(settings: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in flat.items() if key not in _HOUSEKEEPING}
 
 
-def read_claim(folder: Path) -> dict[str, Any]:
-    if not (folder / CLAIM).is_file():
-        raise InputError(f"{folder} is not a run folder: it has no readable {CLAIM}")
-    with integrity.reading(folder / CLAIM):
-        found = read_mapping(folder / CLAIM)
-        storage.check_format(found.get("format"), FORMAT, folder / CLAIM)
-        if not re.fullmatch(_CLAIMED, f"{found['origin']} {found['settings']} {found['data']}"):
-            raise integrity.damaged(folder / CLAIM, "it is damaged")
+def read_identity(folder: Path) -> dict[str, Any]:
+    if not (folder / IDENTITY).is_file():
+        raise InputError(f"{folder} is not a run folder: it has no readable {IDENTITY}")
+    with integrity.reading(folder / IDENTITY):
+        found = read_mapping(folder / IDENTITY)
+        storage.check_format(found.get("format"), FORMAT, folder / IDENTITY)
+        if not re.fullmatch(_IDENTIFIED, f"{found['origin']} {found['settings']} {found['data']}"):
+            raise integrity.damaged(folder / IDENTITY, "it is damaged")
     return found
 
 
 def read_settings(folder: Path) -> dict[str, Any]:
     """A run's settings as plain data, with today's defaults for the keys that its version did not have."""
-    claim = read_claim(folder)
+    claim = read_identity(folder)
     if not (folder / CONFIG).exists():
         raise InputError(f"{folder} has no {CONFIG}: the run was stopped before it began, so give its command again")
     with integrity.reading(folder / CONFIG):
         stored = read_mapping(folder / CONFIG)
         if _digest(stored) != claim["settings"]:
-            raise integrity.damaged(folder / CONFIG, f"it is damaged or was edited, since it no longer matches {CLAIM}")
+            raise integrity.damaged(
+                folder / CONFIG, f"it is damaged or was edited, since it no longer matches {IDENTITY}"
+            )
         return completed(stored)
 
 

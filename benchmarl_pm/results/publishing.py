@@ -4,8 +4,8 @@ import hashlib
 import json
 from pathlib import Path
 
-from benchmarl_pm import storage
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core import storage
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.results.page import Page
 from benchmarl_pm.results.run import REPORT
 from benchmarl_pm.spreadsheet import csv_text

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from benchmarl_pm import integrity
+from benchmarl_pm.core import integrity
 from benchmarl_pm.portfolio.record import EQUAL_WEIGHT
 from benchmarl_pm.results import hierarchy_figures, learner_figures, performance_figures, tables, wording
 from benchmarl_pm.results.figures import render

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from benchmarl_pm import integrity, storage
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core import integrity, storage
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.portfolio.record import EQUAL_WEIGHT
 from benchmarl_pm.portfolio.team import COMBINED
-from benchmarl_pm.results.folder import CLAIM, CONFIG, flatten, read_mapping, read_settings
+from benchmarl_pm.results.folder import CONFIG, IDENTITY, flatten, read_mapping, read_settings
 from benchmarl_pm.spreadsheet import read_csv
 
 FORMAT = 1
@@ -47,7 +47,7 @@ class Run:
         metrics = read_mapping(folder / METRICS)
         storage.check_format(metrics.get("format"), FORMAT, folder / METRICS)
         _require_whole(metrics, folder / METRICS)
-        is_claimed = _started(folder) and read_mapping(folder / CLAIM) and (folder / CONFIG).exists()
+        is_claimed = _started(folder) and read_mapping(folder / IDENTITY) and (folder / CONFIG).exists()
         return cls(folder, metrics, read_settings(folder) if is_claimed else read_mapping(folder / CONFIG))
 
     @property
@@ -77,7 +77,7 @@ class Run:
     @cached_property
     def evaluation(self) -> bool:
         """Whether the policy was trained by another run, and so perhaps under other settings than these."""
-        return _started(self.folder) and read_mapping(self.folder / CLAIM).get("origin", "run") != "run"
+        return _started(self.folder) and read_mapping(self.folder / IDENTITY).get("origin", "run") != "run"
 
     @cached_property
     def flat_settings(self) -> dict[str, Any]:
@@ -180,4 +180,4 @@ def _require_whole(metrics: dict[str, Any], path: Path) -> None:
 
 
 def _started(folder: Path) -> bool:
-    return (folder / CLAIM).is_file()
+    return (folder / IDENTITY).is_file()

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from benchmarl_pm import storage
+from benchmarl_pm.core import storage
 from benchmarl_pm.portfolio import Record
 from benchmarl_pm.results import wording
 from benchmarl_pm.results.evidence import evidence, is_free

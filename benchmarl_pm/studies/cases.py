@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from benchmarl_pm.configuration import Settings, compose
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.configuration import Settings, compose
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.results.folder import flatten
 from benchmarl_pm.results.wording import setting
-from benchmarl_pm.studies.definition import Grid, Study
-from benchmarl_pm.studies.launching import parsed
+from benchmarl_pm.studies.definition import GroupSpec, Study
+from benchmarl_pm.sweeps.launching import parsed
 
 GROUP, SEED = "group", "seed"
 FOLDER_OF = "folder_of"
@@ -61,7 +61,7 @@ def cases_of(study: Study) -> list[Case]:
     return [case for name, grid in study.groups.items() for case in _combinations(name, grid, study.set)]
 
 
-def _combinations(name: str, grid: Grid, shared: Settings) -> Iterator[Case]:
+def _combinations(name: str, grid: GroupSpec, shared: Settings) -> Iterator[Case]:
     for axis, points in grid.vary.items():
         if isinstance(points, list) and (twice := [value for value in points if points.count(value) > 1]):
             raise InputError(f"{axis} lists {setting(twice[0])} twice, which would count one run as two")

@@ -10,9 +10,9 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from pydantic import BeforeValidator, Discriminator, StringConstraints, Tag
 
-from benchmarl_pm.configuration import CONF, Settings
-from benchmarl_pm.errors import InputError
-from benchmarl_pm.schema import parse
+from benchmarl_pm.core.configuration import CONF, Settings
+from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.core.schema import parse
 
 
 def _listed(value: Any) -> Any:
@@ -33,7 +33,7 @@ Axis = Annotated[
 
 
 @dataclass(frozen=True, kw_only=True)
-class Grid:
+class GroupSpec:
     """A group of runs: fixed settings, times every combination of its axes."""
 
     set: Settings = field(default_factory=dict)
@@ -80,7 +80,7 @@ class Study:
     title: str
     question: str
     set: Settings = field(default_factory=dict)
-    groups: Annotated[dict[str, Grid], MinLen(1)]
+    groups: Annotated[dict[str, GroupSpec], MinLen(1)]
     small: Small = field(default_factory=Small)
     labels: dict[str, str] = field(default_factory=dict)
     sections: dict[str, list[Part]] = field(default_factory=dict)

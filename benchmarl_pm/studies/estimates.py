@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.portfolio.record import BENCHMARK, EQUAL_WEIGHT
 from benchmarl_pm.portfolio.statistics import Interval, sharpe_interval
 from benchmarl_pm.results.pooling import pool

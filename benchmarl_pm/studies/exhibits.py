@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.studies.cases import GROUP, SEED, Case, cases_of
 from benchmarl_pm.studies.definition import Exhibit, Study
 from benchmarl_pm.studies.observations import AGENTS, HEADLINE, PORTFOLIO, UNITS, label_text, selects, wanted

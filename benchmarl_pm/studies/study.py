@@ -4,15 +4,15 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.results.publishing import publish
 from benchmarl_pm.results.run import REPORT, Run
 from benchmarl_pm.studies.cases import Case, planned
 from benchmarl_pm.studies.definition import find_study, read_study
 from benchmarl_pm.studies.exhibits import check_exhibits
-from benchmarl_pm.studies.grid import run_grid
-from benchmarl_pm.studies.launching import parsed
 from benchmarl_pm.studies.presentation import presentation
+from benchmarl_pm.sweeps.grid import run_grid
+from benchmarl_pm.sweeps.launching import parsed
 
 
 def run_study(

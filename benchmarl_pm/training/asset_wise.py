@@ -8,8 +8,8 @@ from benchmarl.models import Model, ModelConfig
 from tensordict import TensorDictBase
 from torch import nn
 
-from benchmarl_pm.errors import InputError
-from benchmarl_pm.schema import Count
+from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.core.schema import Count
 
 
 class AssetNet(nn.Module):

@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
-from benchmarl_pm import integrity, storage
-from benchmarl_pm.errors import DamageError, InputError
+from benchmarl_pm.core import integrity, storage
+from benchmarl_pm.core.errors import DamageError, InputError
 
 log = logging.getLogger(__name__)
 

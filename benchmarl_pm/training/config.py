@@ -9,10 +9,10 @@ from benchmarl.algorithms import AlgorithmConfig, algorithm_config_registry
 from benchmarl.experiment import ExperimentConfig
 from benchmarl.models import EnsembleModelConfig, ModelConfig, model_config_registry
 
-from benchmarl_pm.configuration import Settings, compose
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.configuration import Settings, compose
+from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.core.schema import Count, NonNegative, lookup, parse
 from benchmarl_pm.portfolio.team import agent_names
-from benchmarl_pm.schema import Count, NonNegative, lookup, parse
 from benchmarl_pm.training.asset_wise import AssetWiseConfig
 from benchmarl_pm.training.direct import DirectConfig
 
@@ -36,7 +36,7 @@ class LearnerConfig:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class TrainingConfig:
     """How to learn, apart from the task and the seed."""
 
     algorithm: AlgorithmConfig
@@ -46,7 +46,7 @@ class Recipe:
     learner: LearnerConfig
 
     @classmethod
-    def from_settings(cls, settings: Settings) -> "Recipe":
+    def from_settings(cls, settings: Settings) -> "TrainingConfig":
         learner = parse(LearnerConfig, settings["learner"], "learner")
         algorithm = _algorithm(settings["algorithm"])
         experiment = _experiment(settings["experiment"], algorithm.on_policy())

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from tensordict import TensorDictBase
 
-from benchmarl_pm.errors import RunError
+from benchmarl_pm.core.errors import RunError
 
 LOSSES = ("loss_objective", "loss_critic")
 

@@ -17,10 +17,10 @@ from tensordict.nn import TensorDictModule, TensorDictSequential
 from torchrl.data import Composite, Unbounded
 from torchrl.objectives import LossModule
 
+from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.core.schema import NonNegative
 from benchmarl_pm.env.game import Game, Result
 from benchmarl_pm.env.torchrl_env import on_device
-from benchmarl_pm.errors import InputError
-from benchmarl_pm.schema import NonNegative
 from benchmarl_pm.training.episodes import play_episodes
 
 

@@ -19,10 +19,10 @@ from benchmarl.utils import seed_everything
 from tensordict import TensorDictBase
 from torchrl.envs import InitTracker, TransformedEnv
 
-from benchmarl_pm import storage
+from benchmarl_pm.core import storage
 from benchmarl_pm.env.task import PortfolioClass
 from benchmarl_pm.training import checkpoint
-from benchmarl_pm.training.config import LearnerConfig, Recipe
+from benchmarl_pm.training.config import LearnerConfig, TrainingConfig
 from benchmarl_pm.training.curve import add_losses, mean_reward, require_finite
 from benchmarl_pm.training.direct import DirectLearner
 from benchmarl_pm.training.fast.learner import FastLearner
@@ -70,12 +70,12 @@ class PortfolioExperiment(Experiment):
     def notes(self) -> tuple[str, ...]:
         """What a reader of the results should know about this training."""
         damage = checkpoint.damage_notes(self.folder_name / "checkpoints")
-        return (*filter(None, [self.route.detour, self._envs_note]), *damage)
+        return (*filter(None, [self.route.fallback_reason, self._envs_note]), *damage)
 
     # --- Set-up
 
     def _setup(self) -> None:
-        recipe = Recipe(
+        recipe = TrainingConfig(
             self.algorithm_config, self.model_config, self.critic_model_config, self.config, self.learner_config
         )
         self.route = route(recipe, self.task, self.callbacks)

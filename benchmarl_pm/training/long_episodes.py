@@ -5,11 +5,11 @@ from dataclasses import replace
 from benchmarl.experiment import ExperimentConfig
 
 from benchmarl_pm.env.game import Game
-from benchmarl_pm.training.config import Recipe
+from benchmarl_pm.training.config import TrainingConfig
 from benchmarl_pm.training.direct import DirectConfig
 
 
-def fitted_envs(recipe: Recipe, game: Game) -> tuple[ExperimentConfig, str | None]:
+def fitted_envs(recipe: TrainingConfig, game: Game) -> tuple[ExperimentConfig, str | None]:
     """The experiment's settings with no more envs than can each play a whole episode in a batch, and a note if fewer.
 
     Episodes longer than half of the period all start in its first half and move in step. Many envs that each took a

@@ -11,11 +11,11 @@ from benchmarl.algorithms import IppoConfig, MappoConfig
 from benchmarl.experiment import Callback
 from benchmarl.models import EnsembleModelConfig
 
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.env.task import PortfolioClass
-from benchmarl_pm.errors import InputError
-from benchmarl_pm.training.config import Recipe
+from benchmarl_pm.training.config import TrainingConfig
 from benchmarl_pm.training.direct import DirectConfig
-from benchmarl_pm.training.fast.coverage import model_of, obstacle
+from benchmarl_pm.training.fast.coverage import model_of, unsupported_feature
 from benchmarl_pm.training.memory_limit import memory_limit
 
 
@@ -23,15 +23,15 @@ from benchmarl_pm.training.memory_limit import memory_limit
 class Route:
     task: PortfolioClass
     loop: str  # fast, direct or stock
-    detour: str | None  # why the loop is BenchMARL's, though the fast one was wanted
+    fallback_reason: str | None  # why the loop is BenchMARL's, though the fast one was wanted
 
 
-def route(recipe: Recipe, task: PortfolioClass, callbacks: Sequence[Callback]) -> Route:
+def route(recipe: TrainingConfig, task: PortfolioClass, callbacks: Sequence[Callback]) -> Route:
     """Refuses, before anything is allocated or written, a training that cannot work."""
     _require_devices(recipe)
     _require_sampler(recipe)
     task = _fitted(recipe, task)
-    loop, detour = _loop(recipe, task, callbacks)
+    loop, fallback_reason = _loop(recipe, task, callbacks)
     needed, present = _memory(recipe, task, loop), memory_limit()
     if needed > present:
         buffer = "on" if recipe.algorithm.on_policy() else "off_policy_memory_size, experiment.off"
@@ -41,10 +41,10 @@ def route(recipe: Recipe, task: PortfolioClass, callbacks: Sequence[Callback]) -
             f"experiment.{buffer}_policy_collected_frames_per_batch, task.lookback, task.n_agents or the model's "
             "size, or use model=layers/asset_wise"
         )
-    return Route(task, loop, detour)
+    return Route(task, loop, fallback_reason)
 
 
-def _require_devices(recipe: Recipe) -> None:
+def _require_devices(recipe: TrainingConfig) -> None:
     for key in "sampling_device", "train_device", "buffer_device":
         if (device := getattr(recipe.experiment, key)) != "disk":
             try:
@@ -53,7 +53,7 @@ def _require_devices(recipe: Recipe) -> None:
                 raise InputError(f"experiment.{key}={device} cannot be used: {str(error).splitlines()[0]}") from None
 
 
-def _require_sampler(recipe: Recipe) -> None:
+def _require_sampler(recipe: TrainingConfig) -> None:
     if recipe.experiment.off_policy_use_prioritized_replay_buffer and not recipe.algorithm.on_policy():
         try:
             importlib.import_module("torchrl._torchrl")
@@ -64,7 +64,7 @@ def _require_sampler(recipe: Recipe) -> None:
             ) from None
 
 
-def _fitted(recipe: Recipe, given: PortfolioClass) -> PortfolioClass:
+def _fitted(recipe: TrainingConfig, given: PortfolioClass) -> PortfolioClass:
     """The task with its agents in one group if they share anything, and with a state if a critic reads it."""
     algorithm = recipe.algorithm
     sharing = recipe.experiment.share_policy_params or getattr(algorithm, "share_param_critic", False)
@@ -78,7 +78,7 @@ def _fitted(recipe: Recipe, given: PortfolioClass) -> PortfolioClass:
     return task
 
 
-def _loop(recipe: Recipe, task: PortfolioClass, callbacks: Sequence[Callback]) -> tuple[str, str | None]:
+def _loop(recipe: TrainingConfig, task: PortfolioClass, callbacks: Sequence[Callback]) -> tuple[str, str | None]:
     learner, config = recipe.learner, recipe.experiment
     is_ppo = isinstance(recipe.algorithm, IppoConfig | MappoConfig)
     if learner.normalize_advantage and not is_ppo:
@@ -93,11 +93,11 @@ def _loop(recipe: Recipe, task: PortfolioClass, callbacks: Sequence[Callback]) -
         return "direct", None
     if learner.loop == "stock" or not is_ppo:
         return "stock", None
-    missing = obstacle(recipe, task, callbacks)
+    missing = unsupported_feature(recipe, task, callbacks)
     return ("stock", f"The fast learner does not cover {missing}.") if missing else ("fast", None)
 
 
-def _memory(recipe: Recipe, task: PortfolioClass, loop: str) -> float:
+def _memory(recipe: TrainingConfig, task: PortfolioClass, loop: str) -> float:
     """Bytes for the frames held and for the networks, which between them dwarf the rest."""
     config, on_policy, game = recipe.experiment, recipe.algorithm.on_policy(), task.game("train")
     inputs, batch = float(np.prod(game.observation_shape)), config.collected_frames_per_batch(on_policy)

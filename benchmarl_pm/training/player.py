@@ -12,7 +12,7 @@ from torchrl.envs import ExplorationType, set_exploration_type, step_mdp
 from benchmarl_pm.env.game import Game
 from benchmarl_pm.env.task import PortfolioClass, UserEnv
 from benchmarl_pm.env.torchrl_env import on_device
-from benchmarl_pm.training.config import Recipe
+from benchmarl_pm.training.config import TrainingConfig
 from benchmarl_pm.training.episodes import play_episodes
 from benchmarl_pm.training.experiment import PortfolioExperiment, Weights
 from benchmarl_pm.training.fast.learner import FastLearner
@@ -22,7 +22,7 @@ from benchmarl_pm.training.interrupts import restored_interrupts
 class Player:
     """Holds a recipe's networks on the CPU, to play `task` with any weights trained by that recipe."""
 
-    def __init__(self, recipe: Recipe, task: PortfolioClass, bars: range) -> None:
+    def __init__(self, recipe: TrainingConfig, task: PortfolioClass, bars: range) -> None:
         """`bars` is any period that can be played: the data need not cover the task's own."""
         self.task = PortfolioClass(task.name, task.config, task.arena)
         self.task.only = bars

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market import Market
 from benchmarl_pm.training import checkpoint
 from benchmarl_pm.training.experiment import Weights

@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 
 import pandas as pd
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.core.schema import Count
 from benchmarl_pm.market import Period, Universe
-from benchmarl_pm.schema import Count
 
 
 class Window(NamedTuple):

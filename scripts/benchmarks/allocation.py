@@ -12,11 +12,11 @@ from skfolio.model_selection import WalkForward, cross_val_predict
 from skfolio.optimization import MeanRisk, ObjectiveFunction
 from threadpoolctl import threadpool_limits
 
-from benchmarl_pm.configuration import compose
+from benchmarl_pm.core.configuration import compose
+from benchmarl_pm.core.schema import parse
 from benchmarl_pm.market import Market, Source, Universe, load_market
 from benchmarl_pm.pipeline.classical import contender
 from benchmarl_pm.portfolio import Exchange, Trading
-from benchmarl_pm.schema import parse
 
 LOOKBACK, WEEK, CAP, COST_BPS = 180, 5, 0.25, 5
 FIRST, LAST = "2023-04-13", "2025-01-31"

@@ -9,7 +9,7 @@ from skfolio.prior import EmpiricalPrior
 from skfolio.seriation import HierarchicalSeriation
 
 from benchmarl_pm.baselines import BASELINES
-from benchmarl_pm.errors import InputError, RunError
+from benchmarl_pm.core.errors import InputError, RunError
 from tests.hierarchy.markets import market_of, random_market, trade
 
 MARKET = random_market(bars=281, assets=11, seed=1)

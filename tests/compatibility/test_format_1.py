@@ -8,10 +8,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from benchmarl_pm import InputError, configuration, defaults, evaluate, launch, predict
+from benchmarl_pm import InputError, evaluate, launch, predict
 from benchmarl_pm.cli import main
+from benchmarl_pm.core import configuration, defaults
 from benchmarl_pm.pipeline.reuse import dated_policy
-from benchmarl_pm.results.folder import Claim, read_claim, read_settings
+from benchmarl_pm.results.folder import RunFolder, read_identity, read_settings
 from benchmarl_pm.results.run import Run
 from tests.compatibility.write_format_1 import MARKET, RUNS, YAHOO
 from tests.making import weights
@@ -97,12 +98,12 @@ def test_keys_that_are_added_later_take_their_defaults(release, tmp_path, monkey
     monkeypatch.setattr(configuration, "CONF", conf)
     monkeypatch.setattr(defaults, "_composed", defaults._composed.__wrapped__)
     folder = release / "stock"
-    settings, claimed = read_settings(folder), read_claim(folder)
+    settings, claimed = read_settings(folder), read_identity(folder)
     assert (settings["task"]["novelty"], settings["data"]["novelty"]) == ({"size": 3}, 0)
-    Claim(folder, settings, claimed["data"], "run").require_free()
+    RunFolder(folder, settings, claimed["data"], "run").require_free()
     settings["task"]["novelty"]["size"] = 4
     with pytest.raises(InputError, match=r"task\.novelty\.size was 3"):
-        Claim(folder, settings, claimed["data"], "run").require_free()
+        RunFolder(folder, settings, claimed["data"], "run").require_free()
 
 
 @pytest.mark.parametrize(("name", "last"), [("direct", "2014-09-30"), ("rolling", "2014-10-31")])

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 import torch
 
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.env.arena import Arena
 from benchmarl_pm.env.diversity import penalised
 from benchmarl_pm.env.rewards import Bar, differential_sharpe, mean_differential_sharpe
-from benchmarl_pm.errors import InputError
 from benchmarl_pm.portfolio.similarity import total_variation
 from benchmarl_pm.portfolio.team import trade_team
 from tests.making import MARKET

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import yaml
 
-from benchmarl_pm.configuration import CONF
+from benchmarl_pm.core.configuration import CONF
 from benchmarl_pm.market import Market
 from benchmarl_pm.pipeline.classical import contender
 from benchmarl_pm.portfolio import Exchange, Trading

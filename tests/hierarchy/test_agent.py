@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from benchmarl_pm.errors import InputError, RunError
+from benchmarl_pm.core.errors import InputError, RunError
 from benchmarl_pm.hierarchy.meta import winner
 from tests.hierarchy.markets import market_of, random_market, trade
 
@@ -95,7 +95,7 @@ def test_a_tie_keeps_the_mode_and_an_undefined_ratio_loses():
 def test_the_audit_trail_covers_every_rebalance_and_asset():
     trades = trade(RAGGED, {"mode": "consensus"})
     decisions, experts, forecasts = (trades.tables[name] for name in ("decisions", "experts", "forecasts"))
-    assert len(forecasts) == RAGGED.priced[RAGGED.dates.searchsorted(decisions["date"])].sum()
+    assert len(forecasts) == RAGGED.tradable[RAGGED.dates.searchsorted(decisions["date"])].sum()
     assert forecasts.notna().all(axis=None)
     shares = experts.groupby(["date", "ticker"])["weight"]
     assert_allclose(shares.sum(), np.ones(len(forecasts)))

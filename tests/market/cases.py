@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from benchmarl_pm import schema
+from benchmarl_pm.core import schema
 from benchmarl_pm.market import Source, Universe, load_market
 
 TASK = {

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market import read_bars, save_market
 from tests.market.cases import closes, load, saved
 from tests.market.reading import CASES, quotes, wide, written

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market import read_bars
 from benchmarl_pm.market.bars import Listing
 from tests.market.cases import closes, saved

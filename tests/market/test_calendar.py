@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.portfolio import Exchange, Trading
 from tests.market.cases import WEEKDAYS, closes, load, saved
 

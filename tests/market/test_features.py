@@ -6,7 +6,7 @@ import pytest
 import talib
 from numpy.testing import assert_allclose, assert_array_equal
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market.features import BASE, RICH, available, feature, feature_panel, standardise
 from tests.hierarchy.markets import market_of, random_market
 

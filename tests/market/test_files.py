@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market import read_bars, read_series
 from benchmarl_pm.market.files import reader
 from tests.market.cases import closes

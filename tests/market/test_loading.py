@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarl_pm.configuration import compose
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.configuration import compose
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market import limits, sessions
 from tests.market.cases import TASK, closes, load, saved
 
@@ -168,9 +168,9 @@ def test_real_crashes_holes_and_half_days_pass(shared):
     assert len(stocks.tickers) == 501
     assert "OXY -52% on 2020-03-09" in stocks.notes[-1]
     sectors = load_task("data=files", f"data.path={shared}/market/sectors_with_gaps.csv")
-    assert (~sectors.priced).sum(0).max() == 125
+    assert (~sectors.tradable).sum(0).max() == 125
     periods = {"train": ["2025-05-12", "2025-10-31"], "validation": ["2025-11-01", "2025-12-31"]}
-    assert load_task("task=sector_funds", "data=files", f"data.path={shared}/market/sector_funds.csv").priced.all()
+    assert load_task("task=sector_funds", "data=files", f"data.path={shared}/market/sector_funds.csv").tradable.all()
     futures = {"source": "files", "path": str(shared / "market/futures.parquet"), "adjusted": True}
     assert load(futures, train=["1986-01-01", "2023-06-30"]).bars_per_year == 252
     intraday = load(shared / "market/intraday_15min.parquet", test=["2026-01-01", "2026-03-06"], **periods)

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market import open_market, save_market, snapshot
 from benchmarl_pm.pipeline.data_command import show_data
 from tests.market.cases import TASK, closes, load, saved

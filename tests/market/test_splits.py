@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
 from tests.market.cases import closes, load, saved
 
 RATIOS = (3 / 2, 5 / 3, 7 / 4, 2, 5 / 2, 3, 4, 7, 20, 2 / 3, 1 / 2, 1 / 10)

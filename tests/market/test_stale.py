@@ -30,7 +30,7 @@ def test_a_suspension_is_unpriced_however_it_is_written_and_carries_its_risk(see
         long_file(panel, volume, tmp_path) if "volume" in style else saved(panel, tmp_path), accept_jumps=["BBB"]
     )
 
-    unpriced = np.flatnonzero(~market.priced[:, 1])
+    unpriced = np.flatnonzero(~market.tradable[:, 1])
     assert unpriced.tolist() == list(range(halt.start + 3 * ("copied" in style), halt.stop))
     for close in range(180, len(market)):
         returns, eligible = trailing_returns(market, close, 180)
@@ -49,7 +49,7 @@ def test_a_close_is_judged_by_earlier_bars_alone(seed, tmp_path):
     whole = load(long_file(panel, volume, tmp_path))
     end = str(WEEKDAYS[rng.integers(200, 250)].date())
     cut = load(long_file(panel[:end], volume[:end], tmp_path), test=["2023-09-01", end])
-    assert not whole.priced.all()
+    assert not whole.tradable.all()
     np.testing.assert_array_equal(cut.close, whole.close[: len(cut)])
 
 
@@ -58,7 +58,7 @@ def test_chance_repeats_pegs_that_trade_and_series_without_volume_are_prices(tmp
     volume = volumes(panel).assign(INDEX=0, CHANCE=np.nan)
     panel.iloc[50:53, 0], panel.iloc[50:90, 3] = panel.iloc[49, 0], panel.iloc[49, 3]
     volume.iloc[100:, 2] = 0
-    assert (~load(long_file(panel, volume, tmp_path)).priced).sum(0).tolist() == [0, 0, 5, 0]
+    assert (~load(long_file(panel, volume, tmp_path)).tradable).sum(0).tolist() == [0, 0, 5, 0]
 
 
 def test_weekends_and_holidays_that_were_filled_in_are_no_bars(tmp_path):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market.ticker_table import read_ticker_table
 from benchmarl_pm.pipeline.orders import read_holdings
 from tests.market.reading import CASES, written

@@ -9,7 +9,7 @@ import pytest
 import yfinance
 
 from benchmarl_pm import evaluate, launch
-from benchmarl_pm.errors import InputError, RunError
+from benchmarl_pm.core.errors import InputError, RunError
 from tests.market.cases import TASK, closes
 from tests.market.yahoo_server import TICKERS, serve
 
@@ -122,7 +122,7 @@ def test_a_process_killed_while_it_writes_leaves_the_cache_usable(server, tmp_pa
     entry = next(tmp_path.rglob("ZZZ*.parquet"))
     writer = f"""
 from pathlib import Path
-from benchmarl_pm import storage
+from benchmarl_pm.core import storage
 entry = Path({str(entry)!r})
 with storage.locked(entry.with_suffix(".lock"), wait=True), storage.atomic(entry) as scratch:
     scratch.write_bytes(b"PAR1")
@@ -155,7 +155,7 @@ def test_a_reply_that_lacks_its_start_is_refused_and_a_late_listing_is_not(serve
 
 def test_a_zero_close_is_no_price_and_is_not_cached(server, tmp_path):
     server.prices.loc["2023-05-02", "^VIX"] = 0
-    assert (~server.load().priced).sum(0).tolist() == [0, 1, 0]
+    assert (~server.load().tradable).sum(0).tolist() == [0, 1, 0]
     assert not list(tmp_path.rglob("_VIX*.parquet"))
 
 

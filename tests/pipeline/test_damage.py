@@ -10,11 +10,11 @@ import pytest
 import torch
 
 from benchmarl_pm import InputError, evaluate, launch, predict
-from benchmarl_pm.configuration import revise
+from benchmarl_pm.core.configuration import revise
 from benchmarl_pm.env.inputs import Inputs
 from benchmarl_pm.pipeline.job import resume
 from benchmarl_pm.results.comparison import compare
-from benchmarl_pm.results.folder import read_claim, read_settings
+from benchmarl_pm.results.folder import read_identity, read_settings
 from benchmarl_pm.results.report import figures_of
 from benchmarl_pm.results.run import Run
 from benchmarl_pm.training import checkpoint
@@ -61,7 +61,7 @@ def content(folder, path):
     run = Run.open(folder)
     if path.suffix == ".csv":
         return run.table(path.stem).to_csv()
-    return run.metrics, run.settings, read_claim(folder)
+    return run.metrics, run.settings, read_identity(folder)
 
 
 def zeroed(original, rng):

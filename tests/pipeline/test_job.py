@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 import torch
 
-from benchmarl_pm import InputError, RunError, launch, storage
+from benchmarl_pm import InputError, RunError, launch
+from benchmarl_pm.core import storage
 from benchmarl_pm.env.arena import Arena
 from benchmarl_pm.spreadsheet import read_csv
 from tests.making import MARKET, TINY, command, weights

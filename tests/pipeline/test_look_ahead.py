@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from benchmarl_pm import launch, predict
-from benchmarl_pm.configuration import CONF, compose
+from benchmarl_pm.core.configuration import CONF, compose
 from benchmarl_pm.env.arena import Arena
 from tests.making import MARKET, SHORT, weights
 

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarl_pm import RunError, launch, parallel_env, predict
 from benchmarl_pm.cli import main
-from benchmarl_pm.configuration import compose
+from benchmarl_pm.core.configuration import compose
 from benchmarl_pm.market.sector_funds import SECTOR_FUNDS
 from benchmarl_pm.results.run import Run
 from tests.making import MARKET, SHORT

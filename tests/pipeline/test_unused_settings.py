@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from benchmarl_pm import launch
-from benchmarl_pm.configuration import CONF, compose
+from benchmarl_pm.core.configuration import CONF, compose
 from benchmarl_pm.pipeline.unused_settings import unused_notes, unused_settings
 from benchmarl_pm.results.folder import flatten
 from tests.hierarchy.markets import algorithm, random_market, trade

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarl_pm.core.errors import InputError, RunError
 from benchmarl_pm.env.arena import Arena
-from benchmarl_pm.errors import InputError, RunError
 from benchmarl_pm.market import Market, Period
 from benchmarl_pm.portfolio import Exchange, Record, Trading, backtest, equal_weight, metrics
 from benchmarl_pm.portfolio.team import agent_shares

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.results.comparison import compare
 from benchmarl_pm.results.page import Page, Picture, Section
 from benchmarl_pm.results.pooling import cohorts, groups, pool

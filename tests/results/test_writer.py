@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarl_pm import storage
-from benchmarl_pm.errors import InputError, RunError
+from benchmarl_pm.core import storage
+from benchmarl_pm.core.errors import InputError, RunError
 from benchmarl_pm.portfolio.metrics import sharpe
 from benchmarl_pm.results.run import Run
 from benchmarl_pm.results.terminal import print_summary

@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.core.schema import parse
 from benchmarl_pm.results import writer
 from benchmarl_pm.results.page import Page
 from benchmarl_pm.results.pooling import Group
 from benchmarl_pm.results.run import Run
-from benchmarl_pm.schema import parse
 from benchmarl_pm.studies.cases import Case
 from benchmarl_pm.studies.definition import Study
 from benchmarl_pm.studies.presentation import presentation

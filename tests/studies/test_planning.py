@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from benchmarl_pm.configuration import CONF, compose
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.configuration import CONF, compose
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.studies.cases import cases_of, planned, spelt
 from benchmarl_pm.studies.definition import find_study, read_study
 from benchmarl_pm.studies.exhibits import check_exhibits

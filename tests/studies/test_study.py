@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from benchmarl_pm.cli import main
-from benchmarl_pm.configuration import CONF
+from benchmarl_pm.core.configuration import CONF
 from benchmarl_pm.results import wording
 from benchmarl_pm.results.run import Run
 from benchmarl_pm.studies.definition import read_study

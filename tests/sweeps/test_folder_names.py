@@ -1,6 +1,6 @@
 import hashlib
 
-from benchmarl_pm.studies.grid import run_grid
+from benchmarl_pm.sweeps.grid import run_grid
 from tests.making import TINY, command
 
 RUN = ["algorithm=equal_weight", "data=synthetic", "task.cost_bps=1", "task.rebalance=monthly", "task=bigtech6"]

@@ -1,8 +1,8 @@
 import pytest
 
-from benchmarl_pm.errors import InputError, RunError
-from benchmarl_pm.studies.grid import run_grid
-from benchmarl_pm.studies.sweep import run_multirun
+from benchmarl_pm.core.errors import InputError, RunError
+from benchmarl_pm.sweeps.grid import run_grid
+from benchmarl_pm.sweeps.sweep import run_multirun
 from tests.sweeps.commands import BRIEF, PYTHON, RUN, SMALL, call, finished, metrics, settings
 
 MOMENTUM = [*SMALL, "algorithm=momentum"]

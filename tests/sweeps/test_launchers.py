@@ -8,7 +8,7 @@ import tempfile
 
 import pytest
 
-from benchmarl_pm.configuration import compose
+from benchmarl_pm.core.configuration import compose
 from benchmarl_pm.pipeline.data_command import show_data
 from tests.sweeps.commands import BRIEF, PYTHON, RUN, SMALL, call, finished
 
@@ -24,8 +24,8 @@ class Witness(Callback):
 GRID = f"""
 import sys
 from pathlib import Path
-from benchmarl_pm.console import short_errors
-from benchmarl_pm.studies.grid import run_grid
+from benchmarl_pm.core.console import short_errors
+from benchmarl_pm.sweeps.grid import run_grid
 
 learner = [*{BRIEF}, "learner.callbacks=[witness.Witness]"]
 runs = [["algorithm=hrp", "task.cost_bps=-1"], learner, ["algorithm=hrp"], [*learner, "learner.loop=stock"]]

@@ -4,15 +4,15 @@ from pathlib import Path
 import pytest
 import yaml
 
-from benchmarl_pm.configuration import compose
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.configuration import compose
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.pipeline.classical import contender
 from benchmarl_pm.pipeline.job import exchange_of
 from benchmarl_pm.pipeline.plan import Plan
 from benchmarl_pm.results.folder import flatten
-from benchmarl_pm.studies.launching import parsed
-from benchmarl_pm.studies.sweep import run_sweep
-from benchmarl_pm.studies.sweep_file import read_sweep
+from benchmarl_pm.sweeps.launching import parsed
+from benchmarl_pm.sweeps.sweep import run_sweep
+from benchmarl_pm.sweeps.sweep_file import read_sweep
 from tests.sweeps.commands import SMALL, SWEEPS, finished, metrics, settings
 
 RUNS = {"bayesian": 40, "diversity": 80, "hierarchy": 864, "hyperparameters": 96}
@@ -39,7 +39,7 @@ def test_a_shipped_file_states_its_size(file):
 def test_every_value_of_a_shipped_file_is_valid_as_an_agent_passes_it(file):
     from wandb.sdk.launch.sweeps.utils import create_sweep_command_args
 
-    from benchmarl_pm.training.config import Recipe
+    from benchmarl_pm.training.config import TrainingConfig
 
     sweep = yaml.safe_load(file.read_text())
     choices = {
@@ -54,7 +54,7 @@ def test_every_value_of_a_shipped_file_is_valid_as_an_agent_passes_it(file):
         assert {key: flat[key] for key in trial} == {key: yaml.safe_load(str(value)) for key, value in trial.items()}
         plan = Plan.of(found)
         if plan.learns:
-            recipe = Recipe.from_settings(found)
+            recipe = TrainingConfig.from_settings(found)
             assert recipe.model.num_cells == recipe.critic_model.num_cells
         else:
             contender(found["algorithm"], exchange_of(plan), 0, None)

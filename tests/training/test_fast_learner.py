@@ -7,7 +7,7 @@ import torch
 from benchmarl.experiment import Callback
 from numba import njit
 
-from benchmarl_pm.errors import RunError
+from benchmarl_pm.core.errors import RunError
 from benchmarl_pm.training.fast import arithmetic
 from tests.making import experiment
 
@@ -165,7 +165,7 @@ def test_a_callback_may_reshape_rewards_but_no_other_edit_is_ignored(tmp_path):
 def test_what_it_does_not_cover_takes_the_stock_loop(tmp_path, override):
     run = experiment(tmp_path, override)
     assert run.loop == "stock"
-    assert "does not cover" in run.route.detour
+    assert "does not cover" in run.route.fallback_reason
 
 
 def test_a_finished_training_leaves_no_log_open(tmp_path):

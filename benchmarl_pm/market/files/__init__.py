@@ -1,4 +1,4 @@
-"""Price files into bars: `grid` splits cells, `header` finds the table, `layout` names its columns, `reader` joins."""
+"""Price files into bars: `cells` splits cells, `header` finds the table, `layout` names its columns, `reader` joins."""
 
 from benchmarl_pm.market.files.reader import file_quotes, read_bars, read_series
 

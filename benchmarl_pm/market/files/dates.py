@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from benchmarl_pm.market.files.grid import Grid, distinct, matches, rewritten
+from benchmarl_pm.market.files.cells import Sheet, distinct, matches, rewritten
 from benchmarl_pm.market.source import Reading
 
 _MONTH, _YEAR, _MM = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", r"((?:18|19|20)\d\d)", "(0[1-9]|1[0-2])"
@@ -33,7 +33,7 @@ def is_date(column: pa.ChunkedArray, *, counted: bool = True) -> np.ndarray:
     return matches(rewritten(pc.utf8_lower(cells), _RESPELL), f"{_DATE}|{_COUNT}" if counted else _DATE)[positions]
 
 
-def read_dates(body: Grid, column: int, clock: int | None, reading: Reading) -> tuple[np.ndarray, np.ndarray | None]:
+def read_dates(body: Sheet, column: int, clock: int | None, reading: Reading) -> tuple[np.ndarray, np.ndarray | None]:
     """The dates in `column`, at the times of day in the column `clock`, and any local offsets from UTC, in hours."""
     cells = body.columns[column]
     if clock is not None:
@@ -50,7 +50,7 @@ def read_dates(body: Grid, column: int, clock: int | None, reading: Reading) -> 
     return dates[positions], hours[positions] if np.nan_to_num(hours).any() else None
 
 
-def _parse(body: Grid, text: pa.Array, positions: np.ndarray, order: str | None) -> tuple[pd.Index, pd.Index]:
+def _parse(body: Sheet, text: pa.Array, positions: np.ndarray, order: str | None) -> tuple[pd.Index, pd.Index]:
     """Each of the distinct cells `text` as written, and its offset from UTC (NaT if it has none)."""
     cells = rewritten(pc.utf8_lower(text), _RESPELL)
     if matches(cells, _COUNT).all():
@@ -101,7 +101,7 @@ def _days(days: pa.Array, order: str) -> pd.DatetimeIndex:
     return pd.DatetimeIndex(pd.concat(found).sort_index())
 
 
-def _wall_clock(body: Grid, written: pd.DatetimeIndex, offsets: pd.TimedeltaIndex, timezone: str) -> pd.DatetimeIndex:
+def _wall_clock(body: Sheet, written: pd.DatetimeIndex, offsets: pd.TimedeltaIndex, timezone: str) -> pd.DatetimeIndex:
     """Local times stay as written. Times in UTC, or in several zones, move to the exchange's."""
     one_zone = offsets.max() - offsets.min() <= pd.Timedelta(hours=1) and offsets.dropna().to_numpy().any()
     if offsets.isna().all() or written.is_normalized or one_zone:

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.market.files.cells import Sheet, matches
 from benchmarl_pm.market.files.dates import is_date
-from benchmarl_pm.market.files.grid import Grid, matches
 from benchmarl_pm.market.files.numbers import is_number, read_evidence
 from benchmarl_pm.market.files.vocabulary import CODES, DATES, FIELD_NAMES, TICKERS, key
 from benchmarl_pm.market.source import Reading
@@ -25,7 +25,7 @@ _NAMELESS = re.compile(r"__index_level_\d+__|Unnamed: \d+(_level_\d+)?")  # pand
 
 @dataclass(frozen=True)
 class Table:
-    body: Grid  # every row under the header
+    body: Sheet  # every row under the header
     names: list[str]
     tickers: list[str] | None  # of each column, where a second header row gives them
     date: int  # the column
@@ -42,7 +42,7 @@ class Table:
         return InputError(f"{self.body.path}, line {self.line}: {message}")
 
 
-def find_tables(grid: Grid, reading: Reading) -> list[Table]:
+def find_tables(grid: Sheet, reading: Reading) -> list[Table]:
     """The first table of dated rows in `grid`, if there is one, or its blocks, if they have dates of their own."""
     head = grid.take(slice(_HEAD))
     rows = [[unescape(_NAMELESS.sub("", cell)) for cell in row] for row in head.rows()]
@@ -153,7 +153,7 @@ def is_cut_off(table: Table, ticker: int | None, values: list[int]) -> bool:
     return end in values and bool(is_short or re.search(r"(\d[.,]|\de[-+]?|^-0)$", cell))
 
 
-def dated_rows(table: Table, values: list[int]) -> Grid:
+def dated_rows(table: Table, values: list[int]) -> Sheet:
     """The body without blank rows, notes, repeated headers and footers. A price without a date is a fault."""
     body = table.body
     dated = is_date(body.columns[table.date])

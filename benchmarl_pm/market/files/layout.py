@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from benchmarl_pm.market.bars import some
-from benchmarl_pm.market.files.grid import distinct, matches
+from benchmarl_pm.market.files.cells import distinct, matches
 from benchmarl_pm.market.files.header import Table
 from benchmarl_pm.market.files.numbers import MISSING, is_number
 from benchmarl_pm.market.files.vocabulary import CLOCKS, EVIDENCE, FIELD_NAMES, FIELDS, IDS, OTHER_CLOSES, TICKERS, key

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from benchmarl_pm.market.files.grid import Grid, distinct, matches, rewritten
+from benchmarl_pm.market.files.cells import Sheet, distinct, matches, rewritten
 from benchmarl_pm.market.files.vocabulary import CODES
 
 MISSING = r"^(|[bc]|[.\-–—?]+|null|none|nan|nd|#?n[./]?[av]\.?( n/a)?|<na>|\\n|missing)$"  # CRSP writes B or C
@@ -30,7 +30,7 @@ def is_number(cells: pa.Array | pa.ChunkedArray) -> np.ndarray:
     return matches(cells, _LIKE_A_NUMBER)
 
 
-def read_numbers(body: Grid, columns: list[int], decimal: str | None) -> dict[int, np.ndarray]:
+def read_numbers(body: Sheet, columns: list[int], decimal: str | None) -> dict[int, np.ndarray]:
     """The given columns as floats, NaN where missing. One decimal mark holds for the whole file."""
     text = [i for i in columns if body.columns[i].type in _TEXT]
     plain = {i: values for i in columns if (values := _plain(body.columns[i])) is not None}
@@ -66,7 +66,7 @@ def _pattern(decimal: str) -> str:
     return rf"^[-+]?((({whole})([{decimal}]\d*)?|[{decimal}]\d+)(e[-+]?\d+)?|inf(inity)?)$"
 
 
-def decimal_mark(body: Grid, columns: list[int], doubtful: str, fix: str) -> str:
+def decimal_mark(body: Sheet, columns: list[int], doubtful: str, fix: str) -> str:
     """The mark that most numbers call for. If none does, a `doubtful` mark before three digits is refused."""
     for rows in body.take(slice(200)), body:
         found = [distinct(rows.columns[i]) for i in columns]
@@ -80,7 +80,7 @@ def decimal_mark(body: Grid, columns: list[int], doubtful: str, fix: str) -> str
     return "."
 
 
-def _parse(body: Grid, column: int, decimal: str) -> np.ndarray:
+def _parse(body: Sheet, column: int, decimal: str) -> np.ndarray:
     written, positions = distinct(body.columns[column])
     cells = rewritten(written, _TIDY)
     valid = matches(cells, _pattern(decimal))

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import union_categoricals
 
-from benchmarl_pm import schema
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core import schema
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market.adjustment import compounded, split_adjusted
 from benchmarl_pm.market.bars import FIELDS, Quotes, adjust, listings_of, some
 from benchmarl_pm.market.checks import looks_like_returns
+from benchmarl_pm.market.files.cells import SUFFIXES, Sheet, distinct, matches, read_sheets
 from benchmarl_pm.market.files.dates import is_date, read_dates
-from benchmarl_pm.market.files.grid import SUFFIXES, Grid, distinct, matches, read_grids
 from benchmarl_pm.market.files.header import Table, dated_rows, find_tables, is_cut_off
 from benchmarl_pm.market.files.layout import find_layout
 from benchmarl_pm.market.files.numbers import read_evidence, read_numbers
@@ -83,7 +83,7 @@ def _files(path: Path) -> list[Path]:
 
 
 def _tables(path: Path, reading: Reading) -> list[Table]:
-    grids = read_grids(path, reading.encoding)
+    grids = read_sheets(path, reading.encoding)
     sheets = [grid.sheet for grid in grids if grid.sheet is not None]
     if reading.sheet and sheets and reading.sheet not in sheets:
         raise InputError(f"{path} has no sheet {reading.sheet}. Set data.sheet to one of {some(sheets)}")
@@ -142,13 +142,13 @@ def _read(table: Table, reading: Reading, prices: bool, rate: str | None) -> pd.
     return pd.DataFrame({name: column for name, column in columns.items() if column is not None}, copy=False)
 
 
-def _labels(body: Grid, column: int) -> pd.Categorical:
+def _labels(body: Sheet, column: int) -> pd.Categorical:
     cells, positions = distinct(body.columns[column])
     body.refuse(matches(cells, r"[\t\r\n]"), cells, positions, "the ticker holds a tab or a line break. Remove it")
     return pd.Categorical([unicodedata.normalize("NFC", unescape(name)) for name in cells.to_pylist()])[positions]
 
 
-def _currencies(table: Table, body: Grid, closes: list[int], tickers: pd.Categorical) -> pd.Categorical | None:
+def _currencies(table: Table, body: Sheet, closes: list[int], tickers: pd.Categorical) -> pd.Categorical | None:
     """Of each bar, as stated in its ticker's last row, the price's heading or a row of units."""
     column, last, stated = table.find(CURRENCY_COLUMNS), np.zeros(len(tickers.categories), int), []
     last[tickers.codes] = np.arange(len(tickers))

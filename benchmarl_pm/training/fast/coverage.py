@@ -9,7 +9,7 @@ from tensordict.nn.utils import biased_softplus, mappings
 from torch import nn
 
 from benchmarl_pm.env.task import PortfolioClass
-from benchmarl_pm.training.config import Recipe
+from benchmarl_pm.training.config import TrainingConfig
 
 
 def model_of(config: ModelConfig, group: str) -> ModelConfig:
@@ -21,7 +21,7 @@ def listens(callbacks: Sequence[Callback], hook: str) -> bool:
     return any(getattr(getattr(c, hook), "__func__", None) is not getattr(Callback, hook) for c in callbacks)
 
 
-def obstacle(recipe: Recipe, task: PortfolioClass, callbacks: Sequence[Callback]) -> str | None:
+def unsupported_feature(recipe: TrainingConfig, task: PortfolioClass, callbacks: Sequence[Callback]) -> str | None:
     """What the fast learner lacks for this experiment, or None if it covers all of it."""
     config, algorithm = recipe.experiment, recipe.algorithm
     if type(algorithm) not in (IppoConfig, MappoConfig):

@@ -11,8 +11,8 @@ from benchmarl.experiment import Experiment
 from tensordict import TensorDict, TensorDictBase
 from tensordict.nn.utils import mappings
 
+from benchmarl_pm.core.errors import RunError
 from benchmarl_pm.env.game import Game, State
-from benchmarl_pm.errors import RunError
 from benchmarl_pm.training.fast import ppo
 from benchmarl_pm.training.fast.batch import as_batch
 from benchmarl_pm.training.fast.coverage import listens, model_of
@@ -80,8 +80,8 @@ class FastLearner:
 
     def play(self, game: Game) -> Rollout:
         """One episode of `game` with the policy's deterministic actions."""
-        stillness = np.zeros((game.length, game.n_agents, 1, game.n_assets), np.float32)
-        return roll_out(game, self.team, game.reset(np.zeros(1, int)), stillness, np.random.default_rng(0))[0]
+        no_noise = np.zeros((game.length, game.n_agents, 1, game.n_assets), np.float32)
+        return roll_out(game, self.team, game.reset(np.zeros(1, int)), no_noise, np.random.default_rng(0))[0]
 
     def evaluation(self, game: Game) -> TensorDictBase:
         rollout, full = self.play(game), listens(self.experiment.callbacks, "on_evaluation_end")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from benchmarl_pm.errors import InputError, RunError
+from benchmarl_pm.core.errors import InputError, RunError
 
 PARTIAL = ".partial"
 

@@ -18,14 +18,14 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
 
 Settings = dict[str, Any]
 
 _QUOTING = (
     """a value with ^ or other unusual characters needs quotes that reach Hydra, as in "task.vix='^VIX'" """.strip()
 )
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).parent.parent
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"  # a wheel, or a checkout
 
 

@@ -10,7 +10,7 @@ from typing import Annotated, Any, TypeVar
 from annotated_types import Ge, Gt, Interval
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
 
 T = TypeVar("T")
 

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 
 from hydra.errors import HydraException
 
-from benchmarl_pm.configuration import explain
-from benchmarl_pm.errors import RunError
+from benchmarl_pm.core.configuration import explain
+from benchmarl_pm.core.errors import RunError
 
 # About how BenchMARL uses TorchRL, or expected of long episodes: nothing that a user of the command line can act on.
 _NOISE = (

@@ -11,8 +11,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarl_pm import storage
-from benchmarl_pm.errors import DamageError, RunError
+from benchmarl_pm.core import storage
+from benchmarl_pm.core.errors import DamageError, RunError
 
 CHECKSUMS = "checksums.json"
 

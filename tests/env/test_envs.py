@@ -11,7 +11,7 @@ from pettingzoo.test import parallel_api_test, parallel_seed_test
 from torchrl.envs import check_env_specs
 
 from benchmarl_pm import InputError, PortfolioTask, gym_env, parallel_env
-from benchmarl_pm.configuration import CONF
+from benchmarl_pm.core.configuration import CONF
 from tests.making import MARKET
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(infinity|render modes)")

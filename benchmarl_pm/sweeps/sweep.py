@@ -5,10 +5,10 @@ from pathlib import Path
 
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 
-from benchmarl_pm.studies.grid import Grid
-from benchmarl_pm.studies.launching import Multirun, explained, parsed
-from benchmarl_pm.studies.naming import latest
-from benchmarl_pm.studies.sweep_file import read_sweep
+from benchmarl_pm.sweeps.grid import Grid
+from benchmarl_pm.sweeps.launching import Multirun, explained, parsed
+from benchmarl_pm.sweeps.naming import latest
+from benchmarl_pm.sweeps.sweep_file import read_sweep
 
 log = logging.getLogger(__name__)
 

@@ -12,9 +12,9 @@ from pathlib import Path
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from benchmarl_pm.configuration import Settings, plain
-from benchmarl_pm.console import show_progress
-from benchmarl_pm.errors import RunError
+from benchmarl_pm.core.configuration import Settings, plain
+from benchmarl_pm.core.console import show_progress
+from benchmarl_pm.core.errors import RunError
 
 
 def job(config: DictConfig) -> float:

@@ -14,7 +14,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 import python_calamine
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market.limits import MAX_BYTES, MAX_ROWS, check_size
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -24,7 +24,7 @@ _DELIMITERS = "\t;|,"  # the comma last, since it also occurs inside numbers and
 
 
 @dataclass(frozen=True)
-class Grid:
+class Sheet:
     """Columns hold trimmed text, except that Parquet's keep their types."""
 
     path: Path
@@ -39,7 +39,7 @@ class Grid:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def take(self, rows: slice | np.ndarray) -> "Grid":
+    def take(self, rows: slice | np.ndarray) -> "Sheet":
         columns = [column[rows] if isinstance(rows, slice) else column.take(rows) for column in self.columns]
         return replace(self, columns=columns, lines=self.lines[rows])
 
@@ -56,7 +56,7 @@ class Grid:
             raise self.fault(int(wrong[positions].argmax()), message.format(cells[wrong.argmax()].as_py()))
 
 
-def read_grids(path: Path, encoding: str | None) -> list[Grid]:
+def read_sheets(path: Path, encoding: str | None) -> list[Sheet]:
     """The file's one grid, or one for each sheet of a workbook."""
     try:
         if path.suffix.lower() in PARQUET:
@@ -83,13 +83,13 @@ def rewritten(cells: pa.Array, rules: Iterable[tuple[str, str]]) -> pa.Array:
     return cells
 
 
-def _parquet(path: Path) -> Grid:
+def _parquet(path: Path) -> Sheet:
     file = pq.ParquetFile(path)
     check_size(path, file.metadata.num_rows, MAX_ROWS, "rows")
     table = file.read()
     columns, lines = [_simple(column) for column in table.columns], np.arange(1, len(table) + 1, dtype=np.int32)
     is_snapshot = b"benchmarl_pm.market" in (table.schema.metadata or {})
-    return Grid(path, columns, lines, table.column_names, is_snapshot=is_snapshot)
+    return Sheet(path, columns, lines, table.column_names, is_snapshot=is_snapshot)
 
 
 def _simple(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -102,20 +102,20 @@ def _simple(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column.cast(pa.string()) if pa.types.is_boolean(kind) or pa.types.is_binary(kind) else column
 
 
-def _workbook(path: Path) -> list[Grid]:
+def _workbook(path: Path) -> list[Sheet]:
     book = python_calamine.CalamineWorkbook.from_path(path)
     grids = []
     for sheet in book.sheet_names:
         rows = book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False)
         table = _table([[f"{c:.0f}" if isinstance(c, float) and c.is_integer() else str(c) for c in r] for r in rows])
-        grids.append(Grid(path, _trimmed(table), np.arange(1, len(rows) + 1, dtype=np.int32), sheet=sheet))
+        grids.append(Sheet(path, _trimmed(table), np.arange(1, len(rows) + 1, dtype=np.int32), sheet=sheet))
     return grids
 
 
-def _delimited(path: Path, encoding: str | None) -> Grid:
+def _delimited(path: Path, encoding: str | None) -> Sheet:
     content = _utf8(path, encoding)
     if not content:
-        return Grid(path, [], np.arange(0))
+        return Sheet(path, [], np.arange(0))
     last = content[max(content.rfind(b"\n"), content.rfind(b"\r", -(2**20))) + 1 :].decode()
     if b"\0" in content or re.fullmatch(r'(?:[^"]*"[^"]*")*[^"]*[,;|\t]"[^"]*', last):
         raise InputError(f"{path} holds NUL bytes or stops inside quotes, as a cut-off file does. Download it again")
@@ -146,7 +146,7 @@ def _delimited(path: Path, encoding: str | None) -> Grid:
     if ragged:
         order = np.argsort(np.r_[np.delete(lines, np.array(list(ragged)) - 1), list(ragged)], kind="stable")
         table = pa.concat_tables([table, _table(list(ragged.values()))], promote_options="default").take(order)
-    return Grid(path, _trimmed(table), lines, delimiter=delimiter, unended=len(split(last)) if last else 0)
+    return Sheet(path, _trimmed(table), lines, delimiter=delimiter, unended=len(split(last)) if last else 0)
 
 
 def _utf8(path: Path, encoding: str | None) -> bytes:

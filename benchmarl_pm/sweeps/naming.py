@@ -7,9 +7,9 @@ from typing import cast
 from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig, Node, OmegaConf
 
-from benchmarl_pm.configuration import folder_name
-from benchmarl_pm.errors import InputError
-from benchmarl_pm.studies.launching import parsed
+from benchmarl_pm.core.configuration import folder_name
+from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.sweeps.launching import parsed
 
 _EARLIER_LENGTH = 120  # of the readable part of a folder's name, in release 0.1.0
 

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from hydra.core.utils import JobReturn, JobStatus
 
-from benchmarl_pm import storage
-from benchmarl_pm.configuration import Settings
-from benchmarl_pm.errors import RunError
+from benchmarl_pm.core import storage
+from benchmarl_pm.core.configuration import Settings
+from benchmarl_pm.core.errors import RunError
 from benchmarl_pm.pipeline.unused_settings import unused_notes
 from benchmarl_pm.results.run import METRICS
-from benchmarl_pm.studies.launching import Job, Multirun
-from benchmarl_pm.studies.naming import folder_of, spelt
-from benchmarl_pm.studies.worker import objective_of_run, silenced
+from benchmarl_pm.sweeps.launching import Job, Multirun
+from benchmarl_pm.sweeps.naming import folder_of, spelt
+from benchmarl_pm.sweeps.worker import objective_of_run, silenced
 
 log = logging.getLogger(__name__)
 

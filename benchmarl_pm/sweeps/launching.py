@@ -23,10 +23,10 @@ from hydra.types import HydraContext, RunMode
 from hydra.version import setbase
 from omegaconf import DictConfig, OmegaConf, open_dict
 
-from benchmarl_pm.configuration import CONF, Settings, explain, plain, register
-from benchmarl_pm.errors import InputError, RunError
-from benchmarl_pm.schema import Count, parse
-from benchmarl_pm.studies.worker import sweep_job
+from benchmarl_pm.core.configuration import CONF, Settings, explain, plain, register
+from benchmarl_pm.core.errors import InputError, RunError
+from benchmarl_pm.core.schema import Count, parse
+from benchmarl_pm.sweeps.worker import sweep_job
 
 # Ray reads these on import. Left alone it reports usage, and folds runs' similar lines into one.
 _RAY = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DEDUP_LOGS": "0"}

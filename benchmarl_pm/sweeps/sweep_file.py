@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
 
 PROGRAM = "benchmarl_pm.run"
 METRIC = {"name": "objective", "goal": "maximize"}

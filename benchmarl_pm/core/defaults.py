@@ -7,7 +7,7 @@ from typing import Any
 
 from omegaconf import OmegaConf
 
-from benchmarl_pm.configuration import CONF, Settings, compose_unresolved, escaped
+from benchmarl_pm.core.configuration import CONF, Settings, compose_unresolved, escaped
 
 REQUIRED = "???"  # Hydra's mark for a setting that has no default
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from benchmarl_pm.errors import InputError
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market import calendar, checks, sessions
 from benchmarl_pm.market.bars import FIELDS, some, stamp
 from benchmarl_pm.market.limits import check_panel
@@ -18,16 +18,16 @@ from benchmarl_pm.market.universe import Universe
 _BARS_BEYOND = 10  # read past the span, to show whether it ends on a holiday, in a hole or with the data
 
 
-class Tradable(NamedTuple):
+class Panels(NamedTuple):
     dates: pd.DatetimeIndex
     frequency: Frequency
     panels: dict[str, np.ndarray]  # (bars, assets), by field
     notes: list[str]
 
 
-def tradable(
+def assemble(
     bars: pd.DataFrame, tickers: tuple[str, ...], source: Source, universe: Universe, span: Period, latest: bool
-) -> Tradable:
+) -> Panels:
     """The finished bars in `span`. Unless they are the `latest`, they must reach its end."""
     bars = checks.until_total_loss(bars[bars["ticker"].isin(tickers)])
     end = pd.Timestamp(span.last) + DAY
@@ -60,7 +60,7 @@ def tradable(
         ],
     }
     notes = [f"{title}: {some(items)}." for title, items in findings.items() if items]
-    return Tradable(dates[kept], frequency, panels, notes)
+    return Panels(dates[kept], frequency, panels, notes)
 
 
 def _finished_dates(

@@ -1,0 +1,1 @@
+"""What every other package needs: errors, atomic storage and formats, settings, and the console."""

@@ -1,0 +1,1 @@
+"""Launching grids of runs, here or on a cluster, with or without W&B."""
