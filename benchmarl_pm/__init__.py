@@ -8,6 +8,8 @@ _HOMES = {
     "PortfolioTask": "env.task",
     "parallel_env": "env.pettingzoo_env",
     "gym_env": "env.gymnasium_env",
+    "backtest": "pipeline.backtesting",
+    "load_policy": "pipeline.policy",
     "launch": "pipeline.job",
     "evaluate": "pipeline.evaluation",
     "predict": "pipeline.prediction",

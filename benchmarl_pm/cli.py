@@ -112,4 +112,5 @@ def _dispatch(args: argparse.Namespace, overrides: list[str]) -> None:
         case "data":
             from benchmarl_pm.pipeline.data_command import show_data
 
-            show_data(compose(overrides, args.config_dir), refresh=args.refresh, export=args.export)
+            whole_file = ["task=custom"] * ("data=files" in overrides)  # unless a task is named after it
+            show_data(compose([*whole_file, *overrides], args.config_dir), refresh=args.refresh, export=args.export)

@@ -5,7 +5,8 @@ defaults:
   - task: sector_pm
   - diversity/base
   - diversity: correlation
-  - algorithm: ippo # a learner brings the groups experiment, model, learner and protocol with it
+  - protocol: split
+  - algorithm: ippo # a learner brings the groups experiment, model and learner with it
   - preset: null
   - override hydra/help: benchmarl_pm
   - override hydra/job_logging: none # a job writes nothing until it holds its folder's lock

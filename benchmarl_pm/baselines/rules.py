@@ -1,63 +1,62 @@
-"""Baselines that need no solver."""
+"""Baselines that follow prices, or ignore them."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
-from benchmarl_pm.baselines.baseline import Rule
-from benchmarl_pm.core.schema import Count
+from benchmarl_pm.baselines.baseline import Baseline, OneBook, Rule
+from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.core.schema import Count, Fraction, Natural
+from benchmarl_pm.market.past import Past
+from benchmarl_pm.portfolio import Simulator, Strategy
 from benchmarl_pm.portfolio.allocator import best
-from benchmarl_pm.portfolio.covariance import LEAST_VARIANCE, sample, variances, with_variances
-
-
-def inverse_variance(variance: np.ndarray) -> np.ndarray:
-    precision = 1 / variance.clip(LEAST_VARIANCE)
-    return precision / precision.sum()
+from benchmarl_pm.portfolio.covariance import Lookback
+from benchmarl_pm.portfolio.risk import asset_volatility, position_units
 
 
 @dataclass(frozen=True, kw_only=True)
-class RiskParity(Rule):
-    def weights(self, excess: np.ndarray) -> np.ndarray:
-        return inverse_variance(variances(excess))
+class EqualWeight(Baseline):
+    """Back to equal weights of the listed members at each decision."""
+
+    def build(self, name: str, simulator: Simulator) -> Strategy:
+        return OneBook(name, self.decide)
+
+    def decide(self, past: Past, holdings: np.ndarray) -> np.ndarray:
+        held = past.arrays["listed"][-1] & past.arrays["members"][-1]
+        return held / max(np.count_nonzero(held), 1)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Momentum(Rule):
     top_k: Count | None
+    skip: Natural = 0
+
+    def __post_init__(self) -> None:
+        if self.skip >= self.lookback:
+            raise InputError(f"algorithm.skip={self.skip} leaves none of algorithm.lookback={self.lookback} bars")
 
     def weights(self, excess: np.ndarray) -> np.ndarray:
-        growth = np.prod(1 + excess, axis=0)
+        growth = np.prod(1 + excess[: self.lookback - self.skip], axis=0)
         winners = best(growth, np.ones(len(growth), bool), self.top_k or -(-len(growth) // 3))
         return winners / winners.sum()
 
 
 @dataclass(frozen=True, kw_only=True)
-class HierarchicalRiskParity(Rule):
-    """López de Prado (2016): put similar assets side by side, then split the budget by halves."""
+class Trend(Baseline):
+    """Time-series momentum (Moskowitz, Ooi and Pedersen, 2012): long what rose and short what fell, at equal risk."""
 
-    linkage: Literal["single", "complete", "average", "ward"]
+    lookback: Lookback
+    volatility_span: Lookback
+    passive: Fraction
 
-    def weights(self, excess: np.ndarray) -> np.ndarray:
-        from scipy.cluster import hierarchy  # slow to import, and no other run needs it
+    def build(self, name: str, simulator: Simulator) -> Strategy:
+        volatility = asset_volatility(simulator.market, self.volatility_span)
 
-        covariance, count = sample(excess), excess.shape[1]
-        if count == 1:
-            return np.ones(1)
-        correlation = with_variances(covariance, np.ones(count))[np.triu_indices(count, 1)]
-        distance = np.sqrt(((1 - correlation) / 2).clip(0, 1))
-        order = hierarchy.leaves_list(hierarchy.linkage(distance, self.linkage, optimal_ordering=True))
-        weights = np.empty(count)
-        weights[order] = _bisect(covariance[np.ix_(order, order)])
-        return weights
+        def decide(past: Past, holdings: np.ndarray) -> np.ndarray:
+            earlier, latest = past.arrays["last_close"][[-self.lookback - 1, -1]]
+            counted = (earlier > 0) & past.arrays["listed"][-1] & past.arrays["members"][-1]
+            direction = np.sign(np.where(counted, latest - earlier, 0))
+            position = self.passive + (1 - self.passive) * direction
+            return position * position_units(volatility[past.row], counted)
 
-
-def _bisect(covariance: np.ndarray) -> np.ndarray:
-    """Each half of the assets gets a share inverse to the variance of its own inverse-variance portfolio."""
-    if len(covariance) == 1:
-        return np.ones(1)
-    middle = len(covariance) // 2
-    halves = covariance[:middle, :middle], covariance[middle:, middle:]
-    risks = [(weights := inverse_variance(half.diagonal())) @ half @ weights for half in halves]
-    shares = inverse_variance(np.array(risks))
-    return np.concatenate([share * _bisect(half) for share, half in zip(shares, halves, strict=True)])
+        return OneBook(name, decide, self.lookback)

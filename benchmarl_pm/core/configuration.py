@@ -14,6 +14,7 @@ import hydra
 import yaml
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf, open_dict
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
@@ -96,6 +97,11 @@ def escaped(value: Any) -> Any:
     if isinstance(value, str):
         return re.sub(r"(\\*)\$\{", r"\1\1\\${", value)  # backslashes just before it are doubled
     return value
+
+
+def quoted(value: object) -> str:
+    """`value` as an override that Hydra takes to the letter."""
+    return QuotedString(str(value).replace("${", r"\${"), Quote.single).with_quotes()
 
 
 def revise(settings: Settings, overrides: Iterable[str]) -> Settings:

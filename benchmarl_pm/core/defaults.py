@@ -16,18 +16,19 @@ _GROUPS = (
     ("task", "task.name", ""),
     ("data", "data.source", ""),
     ("algorithm", "algorithm.name", ""),
+    ("protocol", "protocol.name", ""),
 )
 _LEARNER_GROUPS = (
     ("model", "model.name", "layers/"),
     ("model@critic_model", "critic_model.name", "layers/"),
-    ("protocol", "protocol.name", ""),
 )
 
 
 def completed(settings: Settings) -> Settings:
     """`settings`, with the default for each key that was added to one of its groups after they were stored."""
     result = copy.deepcopy(settings)
-    for key in _missing(settings, _shipped(settings)):
+    result.setdefault("protocol", {"name": "split"})  # which only learners had in release 0.1.0
+    for key in _missing(result, _shipped(result)):
         *groups, name = key.split(".")
         functools.reduce(dict.__getitem__, groups, result)[name] = default_of(key, result)
     return result

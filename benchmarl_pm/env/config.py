@@ -1,14 +1,16 @@
-"""The schema of `task`."""
+"""The `task` group, parsed once into its four parts: the universe, the trading terms, the mandate and the game."""
 
-from dataclasses import dataclass
-from typing import Annotated, Literal, TypeVar
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Annotated, Any, Literal, TypeVar
 
 from annotated_types import Interval
 
 from benchmarl_pm.core.errors import InputError
-from benchmarl_pm.core.schema import Count, Natural, NonNegative, Positive
+from benchmarl_pm.core.schema import Count, Natural, NonNegative, Positive, parse, parse_share
 from benchmarl_pm.market import Universe
-from benchmarl_pm.portfolio import Trading
+from benchmarl_pm.portfolio import Limits, Trading
+from benchmarl_pm.portfolio.limits import FULLY_INVESTED, WITH_CASH
 from benchmarl_pm.portfolio.team import Combine
 
 T = TypeVar("T")
@@ -17,16 +19,16 @@ MAX_AGENTS = 16
 
 
 @dataclass(frozen=True, kw_only=True)
-class Task(Universe, Trading):
-    """`conf/task/base.yaml` explains each key."""
+class Rules:
+    """The rules of the game that learners train in; `conf/task/base.yaml` explains each key."""
 
-    name: str
     n_agents: Annotated[int, Interval(ge=1, le=MAX_AGENTS)]
     specialists: tuple[str | tuple[str, ...], ...] | None
     asset_groups: str | None
     one_group: bool
     combine: Combine
     combine_window: Annotated[int, Interval(ge=2)]
+    action: Literal["softmax", "signed", "volatility"]
     cash: bool
     action_scale: Positive
     trade_rate: Annotated[float, Interval(gt=0, le=1)]
@@ -40,19 +42,47 @@ class Task(Universe, Trading):
     return_scale: Positive
     market_signals: bool
     features: tuple[str, ...]
-    factors: tuple[str, ...]
-    series: tuple[str, ...]
-    publication_lag_days: Natural
     foresight: bool
     layout: Literal["flat", "per_asset"]
     episode_length: Count | None
     env: str | None
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         for key in "specialists", "reward", "lookback":
             if isinstance(value := getattr(self, key), tuple) and len(value) != self.n_agents:
                 raise InputError(f"task.{key} lists {len(value)} agents, but task.n_agents is {self.n_agents}")
 
     def per_agent(self, value: T | tuple[T, ...]) -> tuple[T, ...]:
         return value if isinstance(value, tuple) else (value,) * self.n_agents
+
+    @property
+    def bids_for_cash(self) -> bool:
+        """Whether actions and observations have cash as a last asset. Signed weights leave it as the remainder."""
+        return self.cash and self.action == "softmax"
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    universe: Universe
+    trading: Trading
+    limits: Limits
+    rules: Rules
+
+    @classmethod
+    def parse(cls, task: Mapping[str, Any], *, own_strategy: bool = False) -> "Task":
+        """`own_strategy` says that the weights are the user's, which may leave cash unless the limits say otherwise."""
+        known = {"name", "limits", "yardstick", *(f.name for part in (Universe, Trading, Rules) for f in fields(part))}
+        if unknown := [key for key in task if key not in known]:
+            raise InputError(f"task.{unknown[0]} is not a setting: check its spelling")
+        rules, limits = parse_share(Rules, task, "task"), task["limits"]
+        if isinstance(limits, Mapping) and limits.get("net") == "auto":
+            holds_cash = own_strategy or rules.cash or limits.get("volatility") is not None
+            limits = {**limits, "net": WITH_CASH if holds_cash else FULLY_INVESTED}
+        return cls(
+            parse(str, task["name"], "task.name"),
+            parse_share(Universe, task, "task"),
+            parse_share(Trading, task, "task"),
+            parse(Limits, limits or {}, "task.limits"),
+            rules,
+        )

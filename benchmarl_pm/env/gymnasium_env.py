@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 
 from benchmarl_pm.core.errors import InputError
-from benchmarl_pm.env.arena import PeriodName
+from benchmarl_pm.env.loaded_task import PeriodName
 from benchmarl_pm.env.pettingzoo_env import MarketEnv, parallel_env
 
 

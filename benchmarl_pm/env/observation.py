@@ -3,45 +3,50 @@
 import numpy as np
 import pandas as pd
 
-from benchmarl_pm.env.config import Task
-from benchmarl_pm.env.inputs import Inputs
+from benchmarl_pm.env.config import Rules
 from benchmarl_pm.market import Market
 from benchmarl_pm.market.features import feature_panel, standardise
-from benchmarl_pm.portfolio.arrays import Array, float32, namespace
+from benchmarl_pm.market.inputs import Inputs
+from benchmarl_pm.portfolio.arrays import Array, Tables, float32, namespace
 
 LONG_VOLATILITY = 60  # bars
 
 
-class Observer:
+def warm_up(rules: Rules) -> int:
+    """The returns that an agent needs before its first decision."""
+    return max(*rules.per_agent(rules.lookback), LONG_VOLATILITY if rules.market_signals else 2)
+
+
+class Observer(Tables):
     """Actions do not move the market, so all but the holdings is tabled once, by close, in float32.
 
     Flat layout (Choi's Eq. 3.1): holdings, the look-back's returns (newest first), asset features, market signals.
-    Per-asset layout: a row per asset with its share of each of those, and whether it is priced and whether it is cash.
+    Per-asset layout: a row per asset with its share of each of those, and whether it is eligible and whether it is cash.
     It leaves out the VIX, so that a policy can move to a universe that has none.
     """
 
-    def __init__(self, inputs: Inputs, task: Task) -> None:
+    def __init__(self, inputs: Inputs, rules: Rules) -> None:
         market = inputs.market
-        self.per_asset = task.layout == "per_asset"
-        self.lookbacks: tuple[int, ...] = task.per_agent(task.lookback)
-        self.warm_up = max(*self.lookbacks, LONG_VOLATILITY if task.market_signals else 2)
+        self.per_asset = rules.layout == "per_asset"
+        self.lookbacks: tuple[int, ...] = rules.per_agent(rules.lookback)
+        self.warm_up = warm_up(rules)
         self.lags = np.arange(max(self.lookbacks))
         self.visible = float32(self.lags < np.array(self.lookbacks)[:, None])  # (agents, lags)
 
-        returns = task.return_scale * relative_returns(market)
-        features = [_across_assets(inputs.factors, market.tradable)]
-        if task.features:
-            features.insert(0, _across_assets(feature_panel(market, task.features), market.tradable))
-        if task.foresight:
+        returns = rules.return_scale * relative_returns(market)
+        features = [_across_assets(inputs.factors, market.eligible)]
+        if rules.features:
+            features.insert(0, _across_assets(feature_panel(market, rules.features), market.eligible))
+        if rules.foresight:
             features.append(np.concatenate([returns[1:], np.zeros_like(returns[:1])])[..., None])
         if self.per_asset:
-            features.append(np.stack([market.tradable, np.zeros_like(market.tradable)], axis=-1))
-        signals = [volatility_signals(market, with_vix=not self.per_asset)] if task.market_signals else []
+            features.append(np.stack([market.eligible, np.zeros_like(market.eligible)], axis=-1))
+        signals = [volatility_signals(market, with_vix=not self.per_asset)] if rules.market_signals else []
 
         self.returns = float32(returns)  # (bars, assets)
         self.features = float32(np.concatenate(features, axis=-1))  # (bars, assets, features)
         self.signals = float32(_over_time(np.column_stack([*signals, inputs.series])))  # (bars, signals)
-        if self.per_asset and task.cash:
+        if self.per_asset and rules.bids_for_cash:
             self.returns = np.pad(self.returns, [(0, 0), (0, 1)])
             self.features = np.pad(self.features, [(0, 0), (0, 1), (0, 0)])
             self.features[:, -1, -2:] = 1
@@ -90,6 +95,6 @@ def _over_time(values: np.ndarray) -> np.ndarray:
     return ((values - past.mean()) / deviation.where(deviation > 0)).fillna(0).to_numpy()
 
 
-def _across_assets(values: np.ndarray, priced: np.ndarray) -> np.ndarray:
-    """Standardised among the assets priced on the same bar."""
-    return standardise(np.where(np.isfinite(values) & priced[..., None], values, np.nan))
+def _across_assets(values: np.ndarray, eligible: np.ndarray) -> np.ndarray:
+    """Standardised among the assets that are eligible on the same bar."""
+    return standardise(np.where(np.isfinite(values) & eligible[..., None], values, np.nan))

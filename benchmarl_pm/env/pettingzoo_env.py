@@ -1,5 +1,6 @@
 """The game as a PettingZoo `ParallelEnv`: a batch of one, on NumPy."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -8,14 +9,15 @@ from gymnasium.spaces import Box
 from pettingzoo import ParallelEnv
 
 from benchmarl_pm.core.errors import InputError, RunError
-from benchmarl_pm.env.arena import Arena, PeriodName
+from benchmarl_pm.core.schema import lookup
 from benchmarl_pm.env.game import Game
+from benchmarl_pm.env.loaded_task import LoadedTask, PeriodName
 from benchmarl_pm.portfolio.team import agent_names
 
 
 def parallel_env(*overrides: str, period: PeriodName = "train", config_dir: str | Path | None = None) -> "MarketEnv":
     """The PettingZoo env for command-line `overrides`, such as `parallel_env("task=sample_pm", "task.n_agents=3")`."""
-    return MarketEnv(Arena.from_overrides(*overrides, config_dir=config_dir).game(period))
+    return MarketEnv(LoadedTask.from_overrides(*overrides, config_dir=config_dir).game(period))
 
 
 class MarketEnv(ParallelEnv):
@@ -56,7 +58,7 @@ class MarketEnv(ParallelEnv):
         if not self.agents:
             raise RunError("no episode is running: call reset() first")
         joint = np.array([[actions[agent] for agent in self.agents]], float)
-        if joint.shape != self._state.holdings.shape or np.isnan(joint.sum()):
+        if joint.shape != (1, self.game.n_agents, self.game.n_assets) or np.isnan(joint.sum()):
             raise InputError(f"each agent's action must be {self.game.n_assets} numbers in [-1, 1]")
         self._state, result = self.game.step(self._state, np.minimum(np.maximum(joint, -1), 1))
         self.decisions.append(result.targets[0])
@@ -75,3 +77,17 @@ class MarketEnv(ParallelEnv):
 
     def _by_agent(self, values: Any) -> dict:
         return dict(zip(self.possible_agents, values, strict=True))
+
+
+def users_env(ours: MarketEnv) -> ParallelEnv:
+    """The env that the factory `task.env` returns when it is handed ours."""
+    name = str(ours.game.rules.env)
+    factory: Callable[[MarketEnv], ParallelEnv] = lookup(name, {}, "task.env")
+    theirs = factory(ours)
+    if not isinstance(theirs, ParallelEnv) or _spaces(theirs) != _spaces(ours):
+        raise InputError(f"task.env={name} must return a ParallelEnv with the agents and spaces it was given")
+    return theirs
+
+
+def _spaces(env: ParallelEnv) -> dict[str, tuple]:
+    return {agent: (env.observation_space(agent).shape, env.action_space(agent)) for agent in env.possible_agents}

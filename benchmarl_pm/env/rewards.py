@@ -33,7 +33,7 @@ def differential_sharpe(bar: Bar) -> Array:
 
 def log_return(bar: Bar) -> Array:
     """In percent, which is about the size of a differential Sharpe ratio."""
-    return 100 * namespace(bar.excess).log1p(bar.excess)
+    return 100 * namespace(bar.excess).log1p(bar.excess.clip(-0.9999, None))  # ruin is very bad, but finite
 
 
 REWARDS: dict[str, Reward] = {"dsr": differential_sharpe, "log_return": log_return}
@@ -50,12 +50,11 @@ def starting_moments(market: Market, span: int, relative: bool) -> tuple[np.ndar
     def average(values: np.ndarray) -> np.ndarray:
         return np.r_[0, pd.Series(values[1:]).ewm(alpha=1 / span).mean()]  # the first row has no return
 
-    count = np.maximum(market.tradable.sum(1), 1)
-    equal = market.returns.sum(1) / count
+    count, equal = np.maximum(market.eligible.sum(1), 1), market.equal_weight_returns
     excess = equal - hurdle(market, relative)
     mean, square = average(excess), average(excess**2)
     if relative:  # equal weight may be the benchmark itself: allow at least the tracking variance of a random tilt
-        spread = ((market.returns - equal[:, None]) ** 2 * market.tradable).sum(1) / count
+        spread = ((market.returns - equal[:, None]) ** 2 * market.eligible).sum(1) / count
         square = np.maximum(square, mean**2 + average(spread / count))
     return mean, square
 

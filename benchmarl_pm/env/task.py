@@ -8,18 +8,14 @@ from typing import Any
 
 import torch
 from benchmarl.environments import Task, TaskClass, task_config_registry
-from pettingzoo import ParallelEnv
 from torchrl.data import Composite
 from torchrl.envs import EnvBase, PettingZooWrapper, Transform
 
 from benchmarl_pm.core.configuration import Settings, compose
-from benchmarl_pm.core.errors import InputError
-from benchmarl_pm.core.schema import lookup
-from benchmarl_pm.env.arena import Arena, PeriodName
 from benchmarl_pm.env.game import Game
-from benchmarl_pm.env.pettingzoo_env import MarketEnv
+from benchmarl_pm.env.loaded_task import LoadedTask, PeriodName, settled
+from benchmarl_pm.env.pettingzoo_env import MarketEnv, users_env
 from benchmarl_pm.env.torchrl_env import BatchedMarketEnv
-from benchmarl_pm.market.sector_funds import with_available_sectors
 from benchmarl_pm.portfolio.team import agent_names
 
 
@@ -27,27 +23,26 @@ class PortfolioClass(TaskClass):
     """`config` holds the keys of `task`, with the `data` and `diversity` groups as two more. It may be edited."""
 
     with_state = True  # whether envs also emit the global state, which only central critics read
-    only: range | None = None  # bars to play in place of every period, when there is nothing to train
 
-    def __init__(self, name: str, config: dict[str, Any], arena: Arena | None = None) -> None:
+    def __init__(self, name: str, config: dict[str, Any], loaded: LoadedTask | None = None) -> None:
         super().__init__(name, config)
-        self._loaded = (copy.deepcopy(config), arena) if arena else None
+        self._loaded = (copy.deepcopy(config), loaded) if loaded else None
 
     @classmethod
-    def from_settings(cls, settings: Settings, arena: Arena | None = None) -> "PortfolioClass":
+    def from_settings(cls, settings: Settings, loaded: LoadedTask | None = None) -> "PortfolioClass":
         config = settings["task"] | {group: settings[group] for group in ("data", "diversity")}
-        return cls(settings["task"]["name"].upper(), config, arena)
+        return cls(settings["task"]["name"].upper(), config, loaded)
 
     @property
-    def arena(self) -> Arena:
+    def loaded(self) -> LoadedTask:
         if self._loaded is None or self._loaded[0] != self.config:
             task = dict(self.config)
             settings = {"data": task.pop("data"), "diversity": task.pop("diversity"), "task": task}
-            self._loaded = copy.deepcopy(self.config), Arena.from_settings(settings)
+            self._loaded = copy.deepcopy(self.config), LoadedTask.from_settings(settings)
         return self._loaded[1]
 
     def game(self, period: PeriodName) -> Game:
-        return self.arena.game(self.only or period)
+        return self.loaded.game(period)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_loaded": None}  # BenchMARL pickles its task into every experiment's folder
@@ -58,7 +53,7 @@ class PortfolioClass(TaskClass):
         return partial(self.make_env, self.game("train"), num_envs, seed, device)
 
     def make_env(self, game: Game, episodes: int, seed: int | None, device: torch.device | str) -> EnvBase:
-        if game.task.env is not None:
+        if game.rules.env is not None:
             return UserEnv(game, self.group_map(), self.with_state, device)
         return BatchedMarketEnv(game, self.group_map(), episodes, self.with_state, seed, device)
 
@@ -109,16 +104,11 @@ class PortfolioClass(TaskClass):
 
 
 class UserEnv(PettingZooWrapper):
-    """The env that the factory `task.env` returns when it is handed ours."""
+    """The user's `task.env`, for TorchRL."""
 
     def __init__(self, game: Game, groups: dict[str, list[str]], with_state: bool, device: torch.device | str) -> None:
         ours = MarketEnv(game)
-        factory: Callable[[MarketEnv], ParallelEnv] = lookup(str(game.task.env), {}, "task.env")
-        theirs = factory(ours)
-        if not isinstance(theirs, ParallelEnv) or _spaces(theirs) != _spaces(ours):
-            raise InputError(
-                f"task.env={game.task.env} must return a ParallelEnv with the agents and spaces it was given"
-            )
+        theirs = users_env(ours)
         # Each of a batch of these envs needs a seed of its own; torch's generator is seeded by the experiment.
         seed = int(torch.randint(2**31, ()))
         super().__init__(theirs, with_state, groups, categorical_actions=False, seed=seed, device=device)
@@ -130,10 +120,6 @@ class UserEnv(PettingZooWrapper):
 
     def play(self, game: Game) -> None:
         self.ours.game = game
-
-
-def _spaces(env: ParallelEnv) -> dict[str, tuple]:
-    return {agent: (env.observation_space(agent).shape, env.action_space(agent)) for agent in env.possible_agents}
 
 
 class PortfolioTask(Task):
@@ -154,7 +140,7 @@ class PortfolioTask(Task):
     def get_from_yaml(self, path: str | None = None, *, overrides: tuple[str, ...] | list[str] = ()) -> PortfolioClass:
         """The task under command-line `overrides`. `path` is a task file of your own, as `my_conf/task/NAME.yaml`."""
         name, folder = (self.name.lower(), None) if path is None else (Path(path).stem, Path(path).parent.parent)
-        return PortfolioClass.from_settings(with_available_sectors(compose([f"task={name}", *overrides], folder)))
+        return PortfolioClass.from_settings(settled(compose([f"task={name}", *overrides], folder))[0])
 
 
 for _name, _task in PortfolioTask.__members__.items():

@@ -7,6 +7,7 @@ from torchrl.data import Bounded, Categorical, Composite, Unbounded
 from torchrl.envs import EnvBase
 
 from benchmarl_pm.env.game import Game, State
+from benchmarl_pm.portfolio.arrays import choose
 
 INFO = ("net_return", "penalty")  # the fields of a step's result that are passed on
 
@@ -54,8 +55,8 @@ class BatchedMarketEnv(EnvBase):
         fresh = self.game.reset(torch.tensor(self.game.first_turns(self._rng, self.numel()), device=self.device))
         chosen = None if tensordict is None else tensordict.get("_reset", None)
         if chosen is not None and not chosen.all():
-            pairs = zip(fresh, self._now, strict=True)
-            fresh = State(*(new.where(chosen.view(-1, *[1] * (new.ndim - 1)), old) for new, old in pairs))
+            pairs = zip(fresh.arrays(), self._now.arrays(), strict=True)
+            fresh = State.of([choose(chosen, new, old) for new, old in pairs])
         self._now = fresh
         return self._report({("info", key): torch.zeros_like(fresh.mean) for key in INFO})
 

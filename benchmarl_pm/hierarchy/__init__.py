@@ -1,8 +1,7 @@
 """Kou et al.'s three-tier agent: features, routed experts, a constrained allocator, and a choice between modes."""
 
-from benchmarl_pm.hierarchy.agent import Agent, Run
-from benchmarl_pm.hierarchy.audit import Audit
-from benchmarl_pm.hierarchy.experts import Expert, Past
-from benchmarl_pm.hierarchy.settings import Settings
+from benchmarl_pm.hierarchy.agent import Agent
+from benchmarl_pm.hierarchy.experts import Expert, ExpertView
+from benchmarl_pm.hierarchy.settings import HierarchySettings
 
-__all__ = ["Agent", "Audit", "Expert", "Past", "Run", "Settings"]
+__all__ = ["Agent", "Expert", "ExpertView", "HierarchySettings"]

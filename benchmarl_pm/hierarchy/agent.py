@@ -1,94 +1,121 @@
-"""The agent: every mode trades a shadow portfolio, and the live book follows the one that is chosen."""
+"""The agent: every mode trades a shadow book, and the live book follows the one that is chosen."""
 
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.hierarchy import regime
-from benchmarl_pm.hierarchy.meta import follow_the_winner
-from benchmarl_pm.hierarchy.modes import MODES, Desk
-from benchmarl_pm.hierarchy.settings import Settings
-from benchmarl_pm.portfolio import Exchange, Ledger, Strategy, backtest
-from benchmarl_pm.portfolio.covariance import require_history
+from benchmarl_pm.hierarchy.audit import Audit, Decision
+from benchmarl_pm.hierarchy.meta import winner
+from benchmarl_pm.hierarchy.modes import MODES, Context, Mode
+from benchmarl_pm.hierarchy.settings import HierarchySettings
+from benchmarl_pm.market.past import Past
+from benchmarl_pm.portfolio import Findings, Ledger, Simulator, Strategy, backtest
 from benchmarl_pm.portfolio.solver import Attempts, Unsolved
 
 
-@dataclass(frozen=True, eq=False)
-class Book:
-    ledger: Ledger
-    attempts: Attempts
+class Shadows(Strategy):
+    """A book for each mode. One whose rebalance has no solution keeps its holdings."""
+
+    def __init__(self, modes: dict[str, Mode]) -> None:
+        self.modes, self.books = modes, tuple(modes)
+
+    def begin(self, bars: range) -> None:
+        self.attempts = {name: Attempts() for name in self.modes}
+
+    def targets(self, past: Past, holdings: np.ndarray) -> np.ndarray:
+        targets = np.full(holdings.shape, np.nan)
+        for row, (name, mode) in enumerate(self.modes.items()):
+            if (wanted := self.attempts[name].at(past.row, partial(mode.targets, past, holdings[row]))) is not None:
+                targets[row] = wanted
+        return targets
 
 
-@dataclass(frozen=True, eq=False)
-class Run:
-    """One period of trading. `modes` and `regimes` have an entry for each decision's close."""
+class Agent(Strategy):
+    """`advice` is a trained policy's (bars, assets) weights at each close, NaN where it may not be used."""
 
-    bars: range
-    live: Book
-    shadows: dict[str, Book]
-    modes: dict[int, str]
-    regimes: dict[int, regime.Regime]
-
-
-class Agent:
     def __init__(
-        self,
-        settings: Settings,
-        exchange: Exchange,
-        seed: int,
-        advice: np.ndarray | None = None,
-        factors: np.ndarray | None = None,
+        self, name: str, settings: HierarchySettings, simulator: Simulator, seed: int, advice: np.ndarray | None = None
     ) -> None:
-        self.settings, self.exchange, self.market, self.seed = settings, exchange, exchange.market, seed
-        self.desk = Desk(settings, exchange, seed, advice, factors)
-        if settings.mode == "policy" and "mode" not in self.desk.advice:
+        self.settings, self.simulator, self.advice = settings, simulator, advice
+        self.context = context = Context(settings, simulator, seed, advice)
+        if settings.mode == "policy" and "mode" not in context.advice:
             raise InputError(
                 "algorithm.mode=policy needs a trained run: set algorithm.policy.run to its folder, and keep `mode` "
                 "in algorithm.policy.roles"
             )
         candidates = {
-            "adaptive": ["optimizer", "consensus", "alpha", *["policy"] * ("mode" in self.desk.advice)],
+            "adaptive": ["optimizer", "consensus", "alpha", *["policy"] * ("mode" in context.advice)],
             "regime": ["optimizer", "consensus"],
         }
-        self.modes = {name: MODES[name](self.desk) for name in candidates.get(settings.mode, [settings.mode])}
+        self.switches = settings.mode in candidates
+        self.modes = {mode: MODES[mode](context) for mode in candidates.get(settings.mode, [settings.mode])}
+        self.shadows = Shadows(self.modes)
+        self.books = (name, *self.modes) if self.switches else (name,)
+        self.history = max(settings.lookback, context.terms.horizon)
 
-    def trade(self, bars: range) -> Run:
-        settings, market = self.settings, self.market
-        warm_up = settings.selection.warm_up(market, bars.start) if settings.mode == "adaptive" else 0
-        require_history(market, bars, max(settings.lookback, self.desk.horizon) + warm_up)
-        closes = self.exchange.decision_closes(bars)
-        regimes = {close: regime.measure(market, close, settings.lookback) for close in closes.tolist()}
-        shadows = {name: self._book(mode, bars) for name, mode in self.modes.items()}
-        if settings.mode in shadows:
-            return Run(bars, shadows[settings.mode], shadows, dict.fromkeys(regimes, settings.mode), regimes)
-        if settings.mode == "regime":
-            modes = {close: settings.regime.choose(statistics) for close, statistics in regimes.items()}
-        else:
-            records = {name: self._record(name, book.ledger, bars, warm_up) for name, book in shadows.items()}
-            modes = follow_the_winner(records, settings.selection.reviews(market, closes), closes)
-        return Run(bars, self._book(self._following(shadows, modes), bars), shadows, modes, regimes)
+    @property
+    def reported(self) -> tuple[str, ...]:
+        return self.books if self.settings.mode == "adaptive" else self.books[:1]
 
-    def _book(self, strategy: Strategy, bars: range) -> Book:
-        attempts = Attempts(strategy)
-        return Book(backtest(attempts, self.exchange, bars), attempts)
+    def first_bar(self) -> int:
+        first = self.history + 1
+        last = len(self.simulator.market) - 1
+        while first < last and first - self._warm_up(first) <= self.history:
+            first += 1
+        return first
 
-    def _record(self, name: str, ledger: Ledger, bars: range, warm_up: int) -> np.ndarray:
-        """A mode's excess returns on the market's rows, from one window before the period; NaN where it has none."""
-        returns, before = np.full(len(self.market), np.nan), range(bars.start - warm_up, bars.start)
-        returns[before.start : before.stop] = self._book(self.modes[name], before).ledger.net
-        returns[bars.start : bars.stop] = ledger.net
-        if name == "policy":  # merely holding on, while it may not be used, earns it no record
-            returns[1:][np.isnan(self.desk.advice["mode"][:-1, 0])] = np.nan
-        return returns - self.market.risk_free
+    def begin(self, bars: range) -> None:
+        market, warm_up = self.simulator.market, self._warm_up(bars.start)
+        market.require_history(bars, self.history + warm_up)
+        self.bars, self.decisions, self.attempts = bars, list[Decision](), Attempts()
+        self.mode, self.next_bar = next(iter(self.modes)), bars.start
+        # Each mode's excess returns on the market's rows, from one window before the period; NaN where it has none.
+        self.records = np.full((len(market) + 1, len(self.modes)), np.nan)
+        if warm_up:
+            self.reviews = self.settings.selection.reviews(market, self.simulator.decision_closes(bars))
+            before = range(bars.start - warm_up, bars.start)
+            earned = np.column_stack([ledger.net for ledger in backtest(self.shadows, self.simulator, before).values()])
+            self.records[before] = earned - market.risk_free[before, None]
+        self.shadows.begin(bars)
 
-    def _following(self, shadows: dict[str, Book], modes: dict[int, str]) -> Strategy:
-        def decide(close: int, holdings: np.ndarray) -> np.ndarray | None:
-            attempts = shadows[modes[close]].attempts
-            if close in attempts.failures:
-                raise Unsolved(attempts.failures[close])
-            targets = attempts.orders[close]
-            # After a switch the live book's holdings are not the shadow's, so its turnover limit binds differently.
-            return None if targets is None else self.desk.region(close, holdings).project(targets)
+    def earned(self, excess: np.ndarray) -> None:
+        self.records[self.next_bar] = excess[-len(self.modes) :]
+        self.next_bar += 1
 
-        return decide
+    def targets(self, past: Past, holdings: np.ndarray) -> np.ndarray:
+        statistics = regime.measure(past, self.settings.lookback)
+        if self.settings.mode == "regime":
+            self.mode = self.settings.regime.choose(statistics)
+        elif self.settings.mode == "adaptive" and past.row in self.reviews:
+            self.mode = winner(self._records_over(self.reviews[past.row]), self.mode)
+        shadows = self.shadows.targets(past, holdings[-len(self.modes) :])
+        self.decisions.append(Decision(past.row, self.mode, statistics, self.modes[self.mode].view(past)))
+        if not self.switches:
+            return shadows
+        live = self.attempts.at(past.row, partial(self._follow, past, holdings[0], shadows))
+        return np.vstack([np.full(len(past.tickers), np.nan) if live is None else live, shadows])
+
+    def findings(self, ledgers: dict[str, Ledger]) -> Findings:
+        shadows = self.shadows.attempts
+        attempts = {self.headline: self.attempts, **shadows} if self.switches else {self.headline: shadows[self.mode]}
+        return Audit(self.context, list(self.modes), self.bars, self.decisions, attempts, ledgers).findings()
+
+    def _warm_up(self, start: int) -> int:
+        """The bars before `start` on which the modes earn their first record."""
+        return self.settings.selection.warm_up(self.simulator.market, start) if self.settings.mode == "adaptive" else 0
+
+    def _records_over(self, window: slice) -> dict[str, np.ndarray]:
+        records = dict(zip(self.modes, self.records[window].T, strict=True))
+        if "policy" in records:  # merely holding on, while it may not be used, earns it no record
+            abstained = np.isnan(self.context.advice["mode"][window.start - 1 : window.stop - 1, 0])
+            records["policy"] = np.where(abstained, np.nan, records["policy"])
+        return records
+
+    def _follow(self, past: Past, holdings: np.ndarray, shadows: np.ndarray) -> np.ndarray | None:
+        if failure := self.shadows.attempts[self.mode].failures.get(past.row):
+            raise Unsolved(failure)
+        targets = shadows[list(self.modes).index(self.mode)]
+        # After a switch the live book's holdings are not the shadow's, so its turnover limit binds differently.
+        return None if np.isnan(targets[0]) else self.context.region(past, holdings).project(targets)

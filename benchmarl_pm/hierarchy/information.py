@@ -35,13 +35,14 @@ class Information:
         panels = () if factors is None else np.moveaxis(factors, -1, 0)
         self.factors = {f"factor_{index}": panel for index, panel in enumerate(panels)}
         self.features: dict[str, np.ndarray] = {}
-        self.outcomes = market.close / features.lag(market.close, horizon) - 1  # of the holding period ending here
+        bought = features.lag(np.where(market.members, market.close, np.nan), horizon)
+        self.outcomes = market.close / bought - 1  # of the holding period that ends on each bar
 
     def feature(self, name: str) -> np.ndarray:
-        """(bars, assets), NaN where the asset has no price."""
+        """(bars, assets), NaN where the asset is not eligible."""
         if name not in self.features:
             values = self.factors[name] if name in self.factors else features.feature(self.market, name)
-            values = np.where(self.market.tradable & np.isfinite(values), values, np.nan)
+            values = np.where(self.market.eligible & np.isfinite(values), values, np.nan)
             self.features[name] = read_only(self._stressed(values, name))
         return self.features[name]
 

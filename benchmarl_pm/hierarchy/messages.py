@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarl_pm.core.errors import RunError
-from benchmarl_pm.hierarchy.experts import Expert, Past
+from benchmarl_pm.hierarchy.experts import Expert, ExpertView
 from benchmarl_pm.hierarchy.information import Information
 from benchmarl_pm.market.features import lag, rolling_mean
 from benchmarl_pm.portfolio.covariance import LEAST_VARIANCE, SEASONING
@@ -30,7 +30,7 @@ def poll(experts: dict[str, Expert], information: Information, ridge: np.ndarray
     means = np.empty((*market.close.shape, len(experts)))
     with np.errstate(divide="ignore", invalid="ignore"):
         for close in range(len(market)):
-            past = Past(information, ridge, skill, close)
+            past = ExpertView.at(close, information, ridge, skill)
             for column, (name, expert) in enumerate(experts.items()):
                 forecast = expert.forecast(past)
                 if np.shape(forecast) != (len(market.tickers),):
@@ -39,7 +39,7 @@ def poll(experts: dict[str, Expert], information: Information, ridge: np.ndarray
                         f"give one number for each of the {len(market.tickers)} assets, NaN to abstain"
                     )
                 means[close, :, column] = forecast
-    return np.where(np.isfinite(means) & market.tradable[..., None], means, np.nan)
+    return np.where(np.isfinite(means) & market.eligible[..., None], means, np.nan)
 
 
 def messages(means: np.ndarray, information: Information, signal_cost_bps: float) -> Messages:

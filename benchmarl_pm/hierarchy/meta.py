@@ -46,13 +46,3 @@ def winner(excess: dict[str, np.ndarray], incumbent: str) -> str:
     """The mode whose returns have the best Sharpe ratio. A tie keeps the incumbent, and an undefined ratio loses."""
     ratios = {mode: sharpe(returns, 1) if len(returns) > 1 else np.nan for mode, returns in excess.items()}
     return max(ratios, key=lambda mode: (np.nan_to_num(ratios[mode], nan=-np.inf), mode == incumbent))
-
-
-def follow_the_winner(excess: dict[str, np.ndarray], reviews: dict[int, slice], closes: np.ndarray) -> dict[int, str]:
-    """The mode at each close, from each mode's excess returns on the market's rows, NaN where it has none."""
-    mode, chosen = next(iter(excess)), {}
-    for close in closes.tolist():
-        if close in reviews:
-            mode = winner({name: returns[reviews[close]] for name, returns in excess.items()}, mode)
-        chosen[close] = mode
-    return chosen

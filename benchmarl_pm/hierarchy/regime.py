@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarl_pm.market import Market
+from benchmarl_pm.market.past import Past
 from benchmarl_pm.portfolio.covariance import trailing_returns
 
 MOMENTUM_BARS, MOMENTUM_LAG, VOLATILITY_BARS = 20, 5, 20
@@ -23,14 +23,15 @@ def routing_signal(dispersion: float, correlation: float) -> float:
     return dispersion * (1 - correlation)
 
 
-def measure(market: Market, close: int, lookback: int) -> Regime:
+def measure(past: Past, lookback: int) -> Regime:
     """The statistics of the trailing window, over the assets listed before it and priced at its end."""
-    returns, seasoned = trailing_returns(market, close, lookback)
-    assets = seasoned & ~np.isnan(market.last_close[close - lookback])
-    count, year = int(assets.sum()), market.bars_per_year**0.5
+    returns, seasoned = trailing_returns(past, lookback)
+    closes = past.arrays["last_close"][-lookback - 1 :]
+    assets = seasoned & ~np.isnan(closes[0])
+    count, year = int(assets.sum()), past.bars_per_year**0.5
     if not count:
         return Regime(*[np.nan] * 5)
-    prices = market.last_close[close - lookback : close + 1, assets]
+    prices = closes[:, assets]
     returns = returns[:, assets]
     volatility = returns[-VOLATILITY_BARS:].mean(1).std(ddof=1) * year
     momentum = prices[MOMENTUM_BARS:] / prices[:-MOMENTUM_BARS] - 1

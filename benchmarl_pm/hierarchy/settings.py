@@ -19,20 +19,20 @@ from benchmarl_pm.portfolio.limits import Limits
 
 
 @dataclass(frozen=True, kw_only=True)
-class Arbiter:
+class ArbiterSettings:
     top_n: Count | None
     window: Annotated[int, Ge(2)]
     blend: Fraction
 
 
 @dataclass(frozen=True, kw_only=True)
-class Policy:
+class AdviceSettings:
     run: str | None
     roles: tuple[Literal["expert", "mode", "arbiter"], ...]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class HierarchySettings:
     mode: Literal["optimizer", "consensus", "alpha", "adaptive", "regime", "arbiter", "policy"]
     lookback: Annotated[int, Ge(30)]
     ridge_penalty: Positive
@@ -45,8 +45,8 @@ class Settings:
     limits: Limits
     selection: Selection
     regime: RegimeRule
-    arbiter: Arbiter
-    policy: Policy
+    arbiter: ArbiterSettings
+    policy: AdviceSettings
     stress: Stress
     off_policy: OffPolicy
 

@@ -31,19 +31,19 @@ def assemble(
     """The finished bars in `span`. Unless they are the `latest`, they must reach its end."""
     bars = checks.until_total_loss(bars[bars["ticker"].isin(tickers)])
     end = pd.Timestamp(span.last) + DAY
-    dates = _finished_dates(pd.DatetimeIndex(bars["date"].unique()).sort_values(), source, universe, span, latest)
+    dates = finished_dates(bars, source, universe, span, latest)
     dates = dates[: dates.searchsorted(end) + _BARS_BEYOND]
     bars = bars[bars["date"].between(dates[0], dates[-1])]
     checks.check_prices(bars[~bars["lost"] & (bars["date"] < end)])
     panels = _panels(bars, dates, tickers)
 
-    before_validation = dates[: max(dates.searchsorted(pd.Timestamp(universe.validation.first)), 1)]
+    before_validation = dates[: max(dates.searchsorted(pd.Timestamp(universe.judged_from)), 1)]
     closed = closed_days(panels, dates, sessions.trading_weekdays(before_validation.normalize().unique()))
     kept = ~closed & (dates < end)
     if kept.sum() < 2:
         raise InputError(f"the prices in {source} never move. Check that the right columns are read")
-    frequency = Frequency.before(universe.validation.first, dates[kept])
-    calendar.check_steady(dates[kept], frequency, universe.validation.first, str(source))
+    frequency = Frequency.before(universe.judged_from, dates[kept])
+    calendar.check_steady(dates[kept], frequency, universe.judged_from, str(source))
     calendar.check_no_hole(dates[~closed], span.last, source.calendar, str(source))
     if not latest:
         _require_test_covered(dates[~closed][-1], frequency, source, universe.test)
@@ -63,15 +63,15 @@ def assemble(
     return Panels(dates[kept], frequency, panels, notes)
 
 
-def _finished_dates(
-    quoted: pd.DatetimeIndex, source: Source, universe: Universe, span: Period, latest: bool
+def finished_dates(
+    bars: pd.DataFrame, source: Source, universe: Universe, span: Period, latest: bool
 ) -> pd.DatetimeIndex:
-    """Those of the dates on which any asset is `quoted` that are over, from the start of `span`."""
-    now = sessions.now(source.timezone)
+    """Those of the dates in `bars` that are over, from the start of `span`."""
+    quoted, now = pd.DatetimeIndex(bars["date"].unique()).sort_values(), sessions.now(source.timezone)
     dates = quoted[quoted >= pd.Timestamp(span.first)]
     # A simulated future is final.
     if len(dates) > 1 and (latest or (dates[-1].normalize() <= now and source.source != "synthetic")):
-        dates = dates[Frequency.before(universe.validation.first, dates).ends(dates, source.close_hour) <= now]
+        dates = dates[Frequency.before(universe.judged_from, dates).ends(dates, source.close_hour) <= now]
     if dates.searchsorted(pd.Timestamp(span.last) + DAY) < 2:
         raise InputError(
             f"{source} spans {stamp(quoted[0])} to {stamp(quoted[-1])}, but the task needs {span}. "

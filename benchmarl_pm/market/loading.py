@@ -9,9 +9,11 @@ import pandas as pd
 
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market import calendar, checks, sessions
-from benchmarl_pm.market.assembly import assemble
+from benchmarl_pm.market.assembly import assemble, finished_dates
+from benchmarl_pm.market.asset_tables import with_membership
 from benchmarl_pm.market.bars import Quotes, some
 from benchmarl_pm.market.files import file_quotes
+from benchmarl_pm.market.frames import frame_quotes
 from benchmarl_pm.market.panel import SAME_CLOSE, Market
 from benchmarl_pm.market.periods import Period
 from benchmarl_pm.market.references import carry
@@ -25,13 +27,22 @@ from benchmarl_pm.market.yahoo import yahoo_quotes
 SYNTHETIC = "Synthetic prices: these results say nothing about any real market."
 
 
-def load_market(source: Source, universe: Universe, *, latest: bool = False, refresh: bool = False) -> Market:
-    """The task's prices from `history_days` before training to the end of the test period.
+def load_market(
+    source: Source,
+    universe: Universe,
+    *,
+    latest: bool = False,
+    refresh: bool = False,
+    frame: pd.DataFrame | None = None,
+    quotes: Quotes | None = None,
+) -> Market:
+    """The task's prices from `history_days` before its first period to the end of the test.
 
-    With `latest` they run through the newest finished bar instead. `refresh` downloads again what is cached.
+    With `latest` they run through the newest finished bar instead. `refresh` downloads again what is cached. `frame`
+    holds the prices of `data=frame`, and `quotes` are the source's, if they have already been fetched.
     """
     span = Period(universe.span.first, sessions.now(source.timezone).date()) if latest else universe.span
-    quotes = _fetch(source, universe, span, refresh, latest)
+    quotes = quotes or fetch(source, universe, span, refresh=refresh, cached=not latest, frame=frame)
     tickers = _assets(quotes.bars, universe, source)
     notes = [SYNTHETIC] if quotes.synthetic else []
     if universe.tickers is None:
@@ -46,6 +57,8 @@ def load_market(source: Source, universe: Universe, *, latest: bool = False, ref
     closing_hours = {t: hour for t in tickers if (hour := quotes.listing(t).utc_close) is not None}
     first_close = min(closing_hours.values(), default=np.inf)
     arrays: dict = dict(panels)
+    if isinstance(universe.rate, float):
+        arrays["rate"] = np.full(len(dates), universe.rate)
     closes = pd.DataFrame(panels["close"], dates, list(tickers))
     for role, ticker in universe.references.items():
         late = (quotes.listing(ticker).utc_close or -np.inf) > first_close + SAME_CLOSE
@@ -68,19 +81,45 @@ def load_market(source: Source, universe: Universe, *, latest: bool = False, ref
         closing_hours=closing_hours if frequency.step is None else {},
         **arrays,
     )
-    return replace(market, notes=(*notes, *checks.observations(market, universe.train.first)))
+    market = replace(market, notes=(*notes, *checks.observations(market, universe.first)))
+    if universe.membership is not None:
+        return with_membership(market, Path(universe.membership), pd.Timestamp(universe.first))
+    return market
 
 
-def _fetch(source: Source, universe: Universe, span: Period, refresh: bool, latest: bool) -> Quotes:
+def fetch(
+    source: Source,
+    universe: Universe,
+    span: Period,
+    *,
+    refresh: bool = False,
+    cached: bool = True,
+    frame: pd.DataFrame | None = None,
+) -> Quotes:
+    """All that a file or a table holds, or what another source has for the task's series in `span`."""
+    rate = universe.references.get("rate")
+    if frame is not None:
+        return frame_quotes(frame, source, rate)
     match source.source:
+        case "frame":
+            raise InputError("these prices were a DataFrame: give them as prices=, or as data=files data.path=...")
         case "files":
-            return file_quotes(Path(source.path or ""), source, rate=universe.rate)
+            return file_quotes(Path(source.path or ""), source, rate=rate)
         case "sample":
             return sample_quotes()
         case "synthetic":
             return Quotes(synthetic_bars(source, universe, span), synthetic=True)
         case "yahoo":
-            return yahoo_quotes(source, universe, span, refresh=refresh, cached=not latest)
+            return yahoo_quotes(source, universe, span, refresh=refresh, cached=cached)
+
+
+def asset_dates(quotes: Quotes, source: Source, universe: Universe) -> pd.DatetimeIndex:
+    """Every finished bar on which one of the task's assets is quoted, whatever its periods."""
+    tickers = _assets(quotes.bars, universe, source)
+    bars, _ = _on_shared_dates(quotes.bars, tickers, universe)
+    bars = bars[bars["ticker"].isin(tickers)]
+    whole = Period(bars["date"].min().date(), bars["date"].max().date())
+    return finished_dates(bars, source, universe, whole, latest=True)
 
 
 def _assets(bars: pd.DataFrame, universe: Universe, source: Source) -> tuple[str, ...]:
@@ -93,7 +132,10 @@ def _assets(bars: pd.DataFrame, universe: Universe, source: Source) -> tuple[str
         hints = [f" (did you mean {' or '.join(map(by_capitals.__getitem__, c))}?)" if c else "" for c in close]
         listing = some([ticker + hint for ticker, hint in zip(unknown, hints, strict=False)] + unknown[8:])
         keys = " and ".join(dict.fromkeys(f"task.{named[ticker]}" for ticker in unknown))
-        raise InputError(f"{source} has no prices for {listing}. It has {some(known)}. Correct {keys}, or use null")
+        raise InputError(
+            f"{source} has no prices for {listing}. It has {some(known)}. Correct {keys}, or use null. "
+            "To trade every series in the data over its whole span, use task=custom"
+        )
     tickers = universe.tickers or tuple(ticker for ticker in known if ticker not in named)
     if not tickers:
         raise InputError(f"{source} has no series but {some(known)}, which leaves no asset for task.tickers")

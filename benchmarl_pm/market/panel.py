@@ -1,8 +1,11 @@
 """The market as one read-only panel on one calendar."""
 
 import hashlib
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -27,6 +30,8 @@ class Market:
     `benchmark`, `vix` and `rate` are (bars,), carried forward, NaN before their first value, and None if not named.
     """
 
+    ARRAYS: ClassVar = ("close", "open", "high", "low", "volume", "membership", "benchmark", "vix", "rate")
+
     dates: pd.DatetimeIndex  # the exchange's wall clock, with no time zone
     tickers: tuple[str, ...]
     close: np.ndarray
@@ -37,6 +42,7 @@ class Market:
     high: np.ndarray | None = None
     low: np.ndarray | None = None
     volume: np.ndarray | None = None
+    membership: np.ndarray | None = None  # whether an asset is in the universe; None: all always are
     benchmark: np.ndarray | None = None
     vix: np.ndarray | None = None
     rate: np.ndarray | None = None  # percent a year
@@ -53,12 +59,16 @@ class Market:
 
     @property
     def arrays(self) -> dict[str, np.ndarray]:
-        values = {each.name: getattr(self, each.name) for each in fields(self)}
-        return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+        return {name: array for name in self.ARRAYS if (array := getattr(self, name)) is not None}
 
     def take(self, rows: slice | np.ndarray) -> "Market":
         arrays: dict = {name: array[rows] for name, array in self.arrays.items()}
         return replace(self, dates=self.dates[rows], **arrays)
+
+    def of_assets(self, tickers: Sequence[str]) -> "Market":
+        columns = [self.tickers.index(ticker) for ticker in tickers]
+        panels: dict = {name: array[:, columns] for name, array in self.arrays.items() if array.ndim == 2}
+        return replace(self, tickers=tuple(tickers), **panels)
 
     @cached_property
     def intraday(self) -> bool:
@@ -68,6 +78,15 @@ class Market:
     def tradable(self) -> np.ndarray:
         """Whether an asset has a price, and so can be traded, on a bar."""
         return read_only(self.close > 0)
+
+    @cached_property
+    def members(self) -> np.ndarray:
+        return read_only(np.ones(self.close.shape, bool)) if self.membership is None else self.membership
+
+    @cached_property
+    def eligible(self) -> np.ndarray:
+        """Whether an asset can be bought: it is tradable, and a member."""
+        return read_only(self.tradable & self.members)
 
     @cached_property
     def _last_priced(self) -> np.ndarray:
@@ -91,6 +110,17 @@ class Market:
         return read_only(spans)
 
     @cached_property
+    def observed_returns(self) -> np.ndarray:
+        """`returns`, with NaN where there was no price."""
+        return read_only(np.where(self.return_spans > 0, self.returns, np.nan))
+
+    @cached_property
+    def equal_weight_returns(self) -> np.ndarray:
+        """What equal weights of the listed members earn on each bar."""
+        held = (self.listed | (self.close == 0)) & self.members
+        return read_only((self.returns * held).sum(1) / np.maximum(held.sum(1), 1))
+
+    @cached_property
     def listed(self) -> np.ndarray:
         """Whether an asset is on the market, though its trading may be halted."""
         return read_only(self.tradable | self.frozen)
@@ -104,10 +134,10 @@ class Market:
 
     @cached_property
     def benchmark_returns(self) -> np.ndarray:
-        """The benchmark's returns or, without one, the return of equal weights of the listed assets."""
+        """The benchmark's returns or, without one, the return of equal weights."""
         if self.benchmark is not None:
             return read_only(_simple_returns(self.benchmark))
-        return read_only(self.returns.sum(1) / np.maximum((self.listed | (self.close == 0)).sum(1), 1))
+        return self.equal_weight_returns
 
     @cached_property
     def risk_free(self) -> np.ndarray:
@@ -128,16 +158,32 @@ class Market:
         """The rows whose return falls inside `period`, with at least `history` returns before them."""
         ends = [pd.Timestamp(period.first), pd.Timestamp(period.last) + pd.Timedelta(days=1)]
         start, stop = (int(row) for row in self.dates.searchsorted(ends))
-        if history and start - 1 < history:
-            raise InputError(
-                f"too little history: {name} starts on {period.first} and needs {history} bars before it, but the "
-                f"data has {max(start - 1, 0)}, from {self.dates[0]:%Y-%m-%d}. Start it later, shorten the look-back "
-                "or, if the source has earlier prices, raise task.history_days"
-            )
+        self._require_history(start, history, f"{name} starts on {period.first}")
         if stop <= max(start, 1):
             span = f"{self.dates[0]:%Y-%m-%d} to {self.dates[-1]:%Y-%m-%d}"
             raise InputError(f"{name} ({period}) holds no bar of the data, which spans {span}")
         return range(max(start, 1), stop)
+
+    def require_history(self, bars: range, history: int) -> None:
+        """Refuse a period with fewer than `history` returns before it."""
+        self._require_history(bars.start, history, f"the period starts on {self.next_date(bars.start - 1):%Y-%m-%d}")
+
+    def _require_history(self, start: int, history: int, period_starts: str) -> None:
+        if history and start - 1 < history:
+            raise InputError(
+                f"too little history: {period_starts} and needs {history} bars before it, but the data has "
+                f"{max(start - 1, 0)}, from {self.dates[0]:%Y-%m-%d}. Start it later, shorten the look-back or, if the "
+                "source has earlier prices, raise task.history_days"
+            )
+
+    def next_date(self, close: int) -> pd.Timestamp:
+        """That of the bar after `close`. After the last, it is taken to be the next weekday."""
+        return self.dates[close + 1] if close + 1 < len(self) else self.dates[-1] + pd.offsets.BDay()
+
+    def last_close_before(self, day: date) -> int:
+        """The close whose next bar is the first on or after `day`. It is past the last row if that bar is far off."""
+        close = int(self.dates.searchsorted(pd.Timestamp(day))) - 1
+        return close if self.next_date(close) >= pd.Timestamp(day) else len(self)
 
 
 def _simple_returns(prices: np.ndarray) -> np.ndarray:

@@ -54,10 +54,10 @@ def _require_coverage(
     name: str, known: pd.DatetimeIndex, rows: np.ndarray, dates: pd.DatetimeIndex, universe: Universe
 ) -> None:
     """A benchmark that stood still through part of the periods would be reported as if that were its return."""
-    judged = dates >= pd.Timestamp(universe.validation.first)
+    judged = dates >= pd.Timestamp(universe.judged_from)
     advice = "Complete it, move the periods, or use null"
     if (judged & (rows < 0)).any():
-        raise InputError(f"{name} has no value until {stamp(known[0])}, after task.validation starts. {advice}")
+        raise InputError(f"{name} has no value until {stamp(known[0])}, after training ends. {advice}")
     spacing = pd.Series(known).diff().median() if len(known) > 1 else DAY
     if (old := judged & (dates - known[rows] > spacing + 2 * LONGEST_BREAK * DAY)).any():
         last = rows[old.argmax()]

@@ -27,6 +27,8 @@ def as_table(market: Market) -> pd.DataFrame:
     blank = np.full((len(market), len(roles)), np.nan)
     panels = {field: np.hstack([market.arrays[field], blank]) for field in FIELDS if field in market.arrays}
     panels["close"] = np.column_stack([market.close, *(market.arrays[role] for role in roles)])
+    if market.membership is not None:
+        panels["membership"] = np.hstack([market.membership, np.zeros(blank.shape, bool)])
     table = stack(market.dates, names, panels)
     return table.assign(source="synthetic") if market.source == "synthetic" else table
 
@@ -49,7 +51,7 @@ def open_market(path: str | Path) -> Market:
         raise InputError(f"{path} is not a readable snapshot of prices ({error})") from error
     storage.check_format(header["format"], FORMAT, Path(path))
     assets, roles = len(header["tickers"]), header["roles"]
-    fields = [field for field in FIELDS if field in table.column_names]
+    fields = [field for field in (*FIELDS, "membership") if field in table.column_names]
     series = {field: table[field].to_numpy().reshape(assets + len(roles), -1) for field in fields}
     arrays: dict = {field: np.ascontiguousarray(values[:assets].T) for field, values in series.items()}
     arrays |= dict(zip(roles, series["close"][assets:], strict=True))
@@ -63,4 +65,4 @@ def open_market(path: str | Path) -> Market:
 
 
 def _roles(market: Market) -> list[str]:
-    return [name for name in market.arrays if name not in FIELDS]
+    return [name for name, array in market.arrays.items() if array.ndim == 1]

@@ -45,7 +45,7 @@ class Reading:
 class Source(Reading):
     """The `data` group. Each file in `conf/data/` explains its own keys; the other sources never read them."""
 
-    source: Literal["yahoo", "files", "sample", "synthetic"]
+    source: Literal["yahoo", "files", "frame", "sample", "synthetic"]
     path: str | None = None
     cache: str | None = None
     interval: Literal["1d", "1h", "30m", "15m", "5m", "1m"] = "1d"
@@ -62,4 +62,4 @@ class Source(Reading):
             raise InputError("data=files needs data.path=FILE_OR_FOLDER")
 
     def __str__(self) -> str:
-        return str(self.path) if self.source == "files" else f"data={self.source}"
+        return {"files": str(self.path), "frame": "the table of prices"}.get(self.source, f"data={self.source}")

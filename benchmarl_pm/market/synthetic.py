@@ -42,7 +42,7 @@ def synthetic_bars(source: Source, universe: Universe, span: Period) -> pd.DataF
     for name, level in (
         (universe.benchmark, 1000 * np.exp(factor.cumsum())),
         (universe.vix, 18 * np.exp(0.3 * _slow(0.7 * fear - 0.7 * common, round(60 / bar)))),
-        (universe.rate, 2 + 0.5 * _slow(policy, round(500 / bar))),
+        (universe.references.get("rate"), 2 + 0.5 * _slow(policy, round(500 / bar))),
     ):
         if name is not None:
             series.setdefault(name, {"close": level})

@@ -80,7 +80,7 @@ def lacks_history(ticker: str, source: Source, universe: Universe, *, refresh: b
         return True
     try:
         days = _through_cache(ticker, source, universe, universe.span, refresh)["date"].dt.date
-        first_needed = universe.train.first if source.interval == "1d" else universe.validation.first
+        first_needed = universe.first if source.interval == "1d" else universe.judged_from
         last_needed = min(universe.test.last, sessions.now(source.timezone).date())
         lacking = days.iloc[0] > first_needed + _MARGIN or days.iloc[-1] < last_needed - _MARGIN
     except (_NoPricesError, _CutOffError):
@@ -122,10 +122,10 @@ def _download(ticker: str, source: Source, universe: Universe, span: Period) -> 
     first = span.first
     if source.interval in _REACH:
         first = max(first, now.date() - timedelta(_REACH[source.interval]))
-        if first > universe.validation.first:
+        if first > universe.judged_from:
             raise InputError(
                 f"Yahoo's {source.interval} bars reach back only to {first}, but task.validation starts on "
-                f"{universe.validation.first}. Use later periods, a longer data.interval, or data=files"
+                f"{universe.judged_from}. Use later periods, a longer data.interval, or data=files"
             )
     history, about = _history(ticker, first, source.interval)
     stamps = history.index if source.interval == "1d" else history.index.tz_convert(source.timezone)

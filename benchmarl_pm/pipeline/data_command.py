@@ -10,7 +10,9 @@ from rich.table import Table
 from benchmarl_pm.core import schema
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market import Market, Source, Universe, load_market, save_market
+from benchmarl_pm.market.auto_periods import with_periods
 from benchmarl_pm.market.bars import stamp
+from benchmarl_pm.market.loading import fetch
 from benchmarl_pm.market.sector_funds import with_available_sectors
 from benchmarl_pm.market.snapshot import as_table
 from benchmarl_pm.spreadsheet import write_csv
@@ -27,8 +29,14 @@ def show_data(settings: dict, *, refresh: bool, export: Path | None) -> None:
         and Path(source.path).expanduser().resolve() in (export.resolve(), export.resolve().parent)
     ):
         raise InputError(f"--export {export} would change the data that it is read from: choose another place")
-    universe = schema.parse_share(Universe, with_available_sectors(settings, refresh=refresh)["task"], "task")
-    market = load_market(source, universe, refresh=refresh)
+    task, quotes = with_periods(settings["task"], source, None, warm_up=0)
+    task = with_available_sectors(settings | {"task": task}, refresh=refresh)["task"]
+    universe = schema.parse_share(Universe, task, "task")
+    if source.source == "files":
+        quotes = quotes or fetch(source, universe, universe.span)
+        dates, names = quotes.bars["date"], quotes.bars["ticker"].nunique()
+        print(f"{source} holds {names:,} series, from {stamp(dates.min())} to {stamp(dates.max())}.")
+    market = load_market(source, universe, refresh=refresh, quotes=None if refresh else quotes)
 
     console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
     console.print(

@@ -1,49 +1,32 @@
 """`benchmarl-pm evaluate`: a finished run on other dates, costs or data."""
 
-from functools import partial
 from pathlib import Path
 
-from benchmarl_pm.core.configuration import Settings, new_folder
-from benchmarl_pm.core.schema import parse
-from benchmarl_pm.env.inputs import Inputs
-from benchmarl_pm.market import Period
-from benchmarl_pm.pipeline.contender import Contender, Trades
-from benchmarl_pm.pipeline.job import Metrics, carry_out, run
+from benchmarl_pm.core.configuration import new_folder
+from benchmarl_pm.env.loaded_task import settled
+from benchmarl_pm.market.inputs import Inputs
+from benchmarl_pm.pipeline.finished import FinishedRun, universe_of
+from benchmarl_pm.pipeline.job import Metrics, carry_out
 from benchmarl_pm.pipeline.plan import Plan
-from benchmarl_pm.pipeline.revision import finished_settings, revised, same_series
 from benchmarl_pm.results.folder import read_identity
-from benchmarl_pm.results.run import Run
 
 
 def evaluate(
     folder: str | Path, *overrides: str, out: str | Path | None = None, config_dir: Path | None = None
 ) -> Metrics:
-    """Test the run in `folder` under `overrides`, into the new folder `out`. Returns its metrics.json."""
-    folder, out = Path(folder), Path(out or new_folder())
-    old = finished_settings(folder)
-    new = revised(old, list(overrides), config_dir)
-    kept = Inputs.open(folder) if same_series(old, new) and _test(new).last <= _test(old).last else None
-    if "experiment" not in old:
-        return run(new, out, kept)
+    """Test the finished run in `folder` again, under `overrides` such as `"task.cost_bps=10"`.
 
-    from benchmarl_pm.pipeline.reuse import dated_policy, in_trained_order, team_for  # imports torch
-
-    policy = dated_policy(folder, old)
-    policy.require_unseen(_test(new).first, "task.test")
-    policy.require_untrained(parse(Period, new["task"]["validation"], "task.validation").first, "task.validation")
-    plan = Plan.of(in_trained_order(new, policy), kept)
-    plan.arena.bars("validation")
-    team = team_for(policy, plan, plan.arena.bars("test"))
-    training = Run.open(folder).metrics["training"]
-    note = f"The policy comes from another run, which trained or selected it on dates up to {policy.seen_until}."
-
-    def prepare(out: Path) -> tuple[Contender, Trades]:
-        policy.save(out)
-        return partial(team.trade, policy), Trades({}, {"training": training}, notes=(note,))
-
-    source = read_identity(folder)
-    return carry_out(plan, out, lambda: prepare, origin=f"evaluation of {source['settings']} on {source['data']}")
-
-
-def _test(settings: Settings) -> Period:
-    return parse(Period, settings["task"]["test"], "task.test")
+    The result is a new run folder, `out` or one under `runs/`. Returns the content of its metrics.json.
+    """
+    run = FinishedRun.open(folder)
+    settings, quotes = run.revised(list(overrides), config_dir), None
+    if "auto" in (settings["task"][key] for key in ("train", "validation", "test", "history_days")):
+        settings, quotes = settled(settings)
+    universe, origin = universe_of(settings), "run"
+    if run.stages is not None:
+        run.stages.require_unseen(universe.test.first, "task.test")
+        run.stages.require_untrained((universe.validation or universe.test).first, "task.validation")
+        origin = "evaluation of {settings} on {data}".format_map(read_identity(run.folder))
+    reaches = run.has_series_of(settings) and universe.test.last <= universe_of(run.settings).test.last
+    plan = Plan.of(settings, Inputs.open(run.folder) if reaches else None, quotes=quotes)
+    return carry_out(plan, Path(out or new_folder()), lambda: run.strategy(plan), origin)

@@ -14,7 +14,7 @@ from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market.bars import stamp
 from benchmarl_pm.market.ticker_table import read_ticker_table
 from benchmarl_pm.pipeline.prediction import Prediction
-from benchmarl_pm.portfolio.exchange import CASH
+from benchmarl_pm.portfolio.record import CASH
 from benchmarl_pm.spreadsheet import csv_text
 
 _HEADINGS = {  # of a holdings file; the first kind that it has counts

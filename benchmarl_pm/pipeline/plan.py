@@ -1,4 +1,4 @@
-"""A run's settings, checked and made self-contained before any work starts."""
+"""A run's settings, parsed once, checked, and made self-contained before any work starts."""
 
 import copy
 import os
@@ -6,15 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import pandas as pd
 from annotated_types import Interval
 
 from benchmarl_pm.core.configuration import Settings
 from benchmarl_pm.core.errors import InputError
-from benchmarl_pm.core.schema import Count, parse
-from benchmarl_pm.env.arena import Arena
+from benchmarl_pm.core.schema import Count, parse, parse_share
 from benchmarl_pm.env.config import Task
-from benchmarl_pm.env.inputs import Inputs, mandates
-from benchmarl_pm.training.protocol import Rolling, Split
+from benchmarl_pm.env.loaded_task import LoadedTask, settled
+from benchmarl_pm.env.specialists import specialties
+from benchmarl_pm.market import Market, Universe
+from benchmarl_pm.market.inputs import Inputs
+from benchmarl_pm.portfolio.protocol import Protocol
 
 Objective = Literal[
     "auto", "dsr", "sharpe", "sortino", "calmar", "cagr", "total_return", "max_drawdown", "information_ratio"
@@ -39,9 +42,9 @@ class Options:
     task: dict
     diversity: dict
     algorithm: dict
+    protocol: dict
     experiment: dict | None = None
     learner: dict | None = None
-    protocol: dict | None = None
     model: dict | None = None
     critic_model: Any = None
 
@@ -50,39 +53,45 @@ class Options:
 class Plan:
     settings: Settings  # as the run folder records them
     options: Options
-    arena: Arena
+    protocol: Protocol
+    loaded: LoadedTask
 
     @classmethod
-    def of(cls, settings: Settings, inputs: Inputs | None = None) -> "Plan":
+    def new(cls, settings: Settings, frame: pd.DataFrame | None = None) -> "Plan":
+        """For a run that starts now: the source settles what was left to it, and the protocol the periods reported."""
+        settings, quotes = settled(_with_absolute_paths(settings), frame)
+        universe = parse_share(Universe, settings["task"], "task")
+        periods = Protocol.parse(settings["protocol"]).reported(universe)
+        return cls.of(settings | {"task": settings["task"] | periods.settings()}, quotes=quotes, frame=frame)
+
+    @classmethod
+    def of(cls, settings: Settings, inputs: Inputs | None = None, **loading: Any) -> "Plan":
         """Check `settings` and, unless `inputs` are given, read their data."""
         settings = _with_absolute_paths(settings)
         options = parse(Options, settings, "")
         if options.objective == "information_ratio" and settings["task"]["benchmark"] is None:
             raise InputError("objective=information_ratio needs a task.benchmark")
-        arena = Arena.from_settings(settings, inputs)
+        loaded = LoadedTask.from_settings(settings, inputs, **loading)
         # Spelt out by ticker, so that the run means the same when its files gain a series or go missing.
-        tickers = arena.inputs.market.tickers
+        tickers, rules = loaded.market.tickers, loaded.task.rules
         settings["task"]["tickers"] = list(tickers)
-        if arena.task.specialists is not None:
-            settings["task"] |= {"specialists": mandates(arena.task, tickers), "asset_groups": None}
-        return cls(settings, options, Arena.from_settings(settings, arena.inputs))
+        if rules.specialists is not None:
+            settings["task"] |= {"specialists": specialties(rules, tickers), "asset_groups": None}
+        protocol = Protocol.parse(settings["protocol"])
+        return cls(settings, options, protocol, LoadedTask.from_settings(settings, loaded.inputs))
 
     @property
-    def learns(self) -> bool:
-        return self.options.experiment is not None
+    def task(self) -> Task:
+        return self.loaded.task
+
+    @property
+    def market(self) -> Market:
+        return self.loaded.market
 
 
-def protocol_of(settings: Settings) -> Split | Rolling:
-    rolls = settings["protocol"].get("name") == "rolling"
-    return parse(Rolling, settings["protocol"], "protocol") if rolls else parse(Split, settings["protocol"], "protocol")
-
-
-def with_reported_periods(settings: Settings) -> Settings:
-    """`settings` whose task has the periods that the protocol reports on."""
-    if "protocol" not in settings:
-        return settings
-    periods = protocol_of(settings).reported(parse(Task, settings["task"], "task"))
-    return settings | {"task": settings["task"] | periods.settings()}
+def learns(settings: Settings) -> bool:
+    """Whether the algorithm is one that BenchMARL trains."""
+    return "experiment" in settings
 
 
 def _with_absolute_paths(settings: Settings) -> Settings:
@@ -94,8 +103,9 @@ def _with_absolute_paths(settings: Settings) -> Settings:
         return os.path.normpath(Path(path).expanduser().absolute()) if isinstance(path, str) else path
 
     settings = copy.deepcopy(settings)
-    owners: Settings = {"path": settings["data"], "run": settings["algorithm"].get("policy", {})}
-    for key, owner in (owners | {"factors": settings["task"], "series": settings["task"]}).items():
+    owners = {"path": settings["data"], "run": settings["algorithm"].get("policy", {})}
+    owners |= dict.fromkeys(("factors", "series", "membership", "asset_costs"), settings["task"])
+    for key, owner in owners.items():
         if key in owner:
             owner[key] = absolute(owner[key])
     return settings

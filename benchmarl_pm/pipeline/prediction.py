@@ -1,7 +1,7 @@
 """`benchmarl-pm predict`: the weights to hold from a close."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,17 +10,14 @@ import pandas as pd
 from benchmarl_pm.core.configuration import Settings
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.core.schema import parse
-from benchmarl_pm.env.config import Task
-from benchmarl_pm.env.inputs import Inputs
-from benchmarl_pm.market import Source, sessions
-from benchmarl_pm.market.sessions import DAY
-from benchmarl_pm.pipeline import classical
-from benchmarl_pm.pipeline.advice import advice_for
+from benchmarl_pm.market import Market, Source, sessions
+from benchmarl_pm.market.inputs import Inputs
+from benchmarl_pm.pipeline.finished import FinishedRun, universe_of
 from benchmarl_pm.pipeline.freshness import Doubt, objections, old_close, revised_history, stale_feeds
-from benchmarl_pm.pipeline.job import exchange_of
 from benchmarl_pm.pipeline.plan import Plan
-from benchmarl_pm.pipeline.revision import finished_settings, revised, same_series
-from benchmarl_pm.pipeline.scoring import headline_of, record_of
+from benchmarl_pm.pipeline.strategies import rivals_of
+from benchmarl_pm.pipeline.trading import record_of, walk_forward
+from benchmarl_pm.portfolio import Ledger
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,73 +35,57 @@ def predict(
     *overrides: str,
     date: str | None = None,
     portfolio: str | None = None,
+    prices: pd.DataFrame | None = None,
     held: Collection[str] = (),
     allow: Collection[str] = (),
     config_dir: Path | None = None,
 ) -> Prediction:
-    """The run's test is carried on, up to the latest finished close or the last on or before `date`.
+    """Carry a finished run's test on to the latest close, or the last on or before `date`, and ask for its targets.
 
-    It stops if the feed of an asset that the strategy holds, or that is among `held`, is stale; if the latest close is
-    old; or if the history is not the run's. `allow` may name any of "stale", "old" and "revised", to go on with a note.
+    `prices` is a newer DataFrame, for a run that was launched on one. It stops if the feed of an asset that the
+    strategy holds, or that is among `held`, is stale; if the latest close is old; or if the history is not the run's.
+    `allow` may name any of "stale", "old" and "revised", to go on with a note.
     """
-    folder = Path(folder)
-    old = finished_settings(folder)
-    settings = revised(old, list(overrides), config_dir)
-    if learns := "experiment" in old:
-        from benchmarl_pm.pipeline.reuse import Policy, in_trained_order, team_for  # imports torch
-
-        if old["task"]["foresight"]:
-            raise InputError("this policy was trained with task.foresight, so it needs returns that nobody has yet")
-        policy = Policy.open(folder)
-        policy.require_unseen(parse(Task, settings["task"], "task").test.first, "task.test")
-        reusable, settings = same_series(old, settings), in_trained_order(settings, policy)
-    else:
-        reusable = same_series(old, settings)
-
-    end = None if date is None else _end_of(date)
-    kept = Inputs.open(folder)
-    inputs, notes = _inputs(settings, kept if reusable else None, end)
-    plan = Plan.of(settings, _with_next_bar(inputs, end))
-    market, exchange = plan.arena.inputs.market, exchange_of(plan)
-    bars = range(int(market.dates.searchsorted(pd.Timestamp(plan.arena.task.test.first))), len(market))
-    if not bars or not bars.start:
+    run = FinishedRun.open(folder)
+    if run.stages is not None and run.settings["task"]["foresight"]:
+        raise InputError("this policy was trained with task.foresight, so it needs returns that nobody has yet")
+    settings = run.revised(list(overrides), config_dir)
+    source, end = parse(Source, settings["data"], "data"), None if date is None else _end_of(date)
+    kept = Inputs.open(run.folder)
+    inputs, notes = _inputs(settings, source, kept if run.has_series_of(settings) else None, end, prices)
+    plan = Plan.of(settings, _until(inputs, end))
+    market, first = plan.market, plan.task.universe.test.first
+    start = market.last_close_before(first) + 1
+    if not 0 < start <= len(market):
         raise InputError(
-            f"predictions start with the test, on {plan.arena.task.test.first}, but these prices span "
-            f"{market.dates[0]:%Y-%m-%d} to {market.dates[-2]:%Y-%m-%d}"
+            f"predictions start with the test, on {first}, but these prices span "
+            f"{market.dates[0]:%Y-%m-%d} to {market.dates[-1]:%Y-%m-%d}"
         )
-    if learns:
-        trades = team_for(policy, plan, bars).trade(policy, bars)
-    else:
-        advice, factors = advice_for(plan), plan.arena.inputs.factors
-        trades = classical.contender(settings["algorithm"], exchange, plan.options.seed, advice, factors)(bars)
 
-    record = record_of(trades, exchange, bars)
-    portfolio = portfolio or headline_of(record)
-    if portfolio not in record.ledgers:
-        raise InputError(f"this run has no portfolio {portfolio}: choose one of {', '.join(record.ledgers)}")
-    if len(market) - 2 - plan.arena.task.execution_lag not in exchange.decision_closes(bars):
+    strategy = run.strategy(plan)
+    portfolio = portfolio or strategy.headline
+    owners = {name: each for each in [*rivals_of(plan, strategy.books), strategy] for name in each.reported}
+    if portfolio not in owners:
+        raise InputError(f"this run has no portfolio {portfolio}: choose one of {', '.join(sorted(owners))}")
+    bars = range(start, len(market) + 1)  # the last is the bar that is still to come
+    ledgers = walk_forward(plan, owners[portfolio], bars)
+    if len(market) - 1 - plan.task.trading.execution_lag not in plan.loaded.simulator.decision_closes(bars):
         notes.append("No rebalance falls on this close: these are the last one's weights, as they have drifted.")
-    past, ledger = market.take(slice(-1)), record.ledgers[portfolio]
+    if ledgers[portfolio].ruin is not None:
+        notes.append(f"{portfolio} has been ruined, and holds nothing.")
+
     doubts: dict[Doubt, str | None] = {}
     if end is None or inputs is not kept:
-        since = max(int(market.dates.searchsorted(kept.market.dates[-1])) - bars.start, 0)
-        holds = ledger.weights[min(since, len(bars) - 1) :].sum(0)[: len(past.tickers)] > 0
-        doubts["stale"] = stale_feeds(
-            past, [*_spelt_as(held, past.tickers), *np.array(past.tickers)[holds | past.listed[-1]]]
-        )
-        doubts["revised"] = revised_history(kept.market, past)
-    if settings["data"]["source"] in ("yahoo", "files"):  # the others have nothing newer to give
-        doubts["old"] = old_close(past, end or sessions.now(parse(Source, settings["data"], "data").timezone))
-    notes += [*objections(doubts, allow), *filter(None, [plan.arena.task.caveat]), *market.notes]
-    weights = pd.Series(record.ledgers[portfolio].weights[-1], exchange.assets)
-    return Prediction(
-        market.dates[-2],
-        market.source,
-        portfolio,
-        weights,
-        pd.Series(market.last_close[-2], market.tickers),
-        tuple(notes),
-    )
+        doubts["stale"] = stale_feeds(market, _at_stake(market, kept.market, ledgers[portfolio], held))
+        doubts["revised"] = revised_history(kept.market, market)
+    if source.source not in ("sample", "synthetic"):  # which have nothing newer to give
+        doubts["old"] = old_close(market, end or sessions.now(source.timezone))
+    notes += [*objections(doubts, allow), *filter(None, [plan.task.universe.caveat]), *market.notes]
+
+    record = record_of(plan, ledgers, bars)
+    weights = pd.Series(record.held(portfolio)[-1], record.assets)
+    latest = pd.Series(market.last_close[-1], market.tickers)
+    return Prediction(market.dates[-1], market.source, portfolio, weights, latest, tuple(notes))
 
 
 def _end_of(date: str) -> pd.Timestamp:
@@ -113,30 +94,39 @@ def _end_of(date: str) -> pd.Timestamp:
         stamp = pd.to_datetime(date, format="ISO8601").tz_localize(None)
     except ValueError:
         raise InputError(f"--date {date}: write it as YYYY-MM-DD, with HH:MM for an intraday bar") from None
-    return stamp + DAY - pd.Timedelta(seconds=1) if stamp == stamp.normalize() else stamp
+    return stamp + sessions.DAY - pd.Timedelta(seconds=1) if stamp == stamp.normalize() else stamp
 
 
-def _inputs(settings: Settings, kept: Inputs | None, end: pd.Timestamp | None) -> tuple[Inputs, list[str]]:
+def _inputs(
+    settings: Settings, source: Source, kept: Inputs | None, end: pd.Timestamp | None, frame: pd.DataFrame | None
+) -> tuple[Inputs, list[str]]:
     """The run's own prices serve where they reach. Otherwise the source is read up to its latest close."""
-    source = parse(Source, settings["data"], "data")
-    if kept and end is not None and end.normalize() <= kept.market.dates[-1]:
-        return kept, []
-    if kept and source.source == "files" and not Path(str(source.path)).exists():
-        return kept, [f"{source.path} is gone, so these are the run's own prices. Give data.path=... for newer ones."]
-    return Inputs.load(source, parse(Task, settings["task"], "task"), latest=True), []
+    if kept and frame is None:
+        if end is not None and end.normalize() <= kept.market.dates[-1]:
+            return kept, []
+        if source.source == "frame":
+            return kept, ["These are the run's own prices. Give prices=, or data=files data.path=..., for newer ones."]
+        if source.source == "files" and not Path(str(source.path)).exists():
+            return kept, [
+                f"{source.path} is gone, so these are the run's own prices. Give data.path=... for newer ones."
+            ]
+    return Inputs.load(source, universe_of(settings), latest=True, frame=frame), []
 
 
-def _with_next_bar(inputs: Inputs, end: pd.Timestamp | None) -> Inputs:
-    """The rows up to `end`, and a copy of the last: the backtest's weights through that bar are the prediction."""
+def _until(inputs: Inputs, end: pd.Timestamp | None) -> Inputs:
     dates = inputs.market.dates
-    count = len(dates) if end is None else int(dates.searchsorted(end, side="right"))
-    if not count:
+    if end is not None and end < dates[0]:
         raise InputError(f"the prices start on {dates[0]:%Y-%m-%d}, after --date")
-    following = dates[count] if count < len(dates) else dates[-1] + pd.offsets.BDay()
-    longer = inputs.take(np.r_[:count, count - 1])
-    return replace(longer, market=replace(longer.market, dates=dates[:count].append(pd.DatetimeIndex([following]))))
+    return inputs if end is None else inputs.take(slice(dates.searchsorted(end, side="right")))
 
 
-def _spelt_as(names: Collection[str], tickers: tuple[str, ...]) -> list[str]:
-    folded = {name.casefold() for name in names}
-    return [ticker for ticker in tickers if ticker.casefold() in folded]
+def _at_stake(market: Market, kept: Market, ledger: Ledger, held: Collection[str]) -> list[str]:
+    """The assets that the user holds, that the strategy has held since the run's own last close, or that it may buy."""
+    since_the_run = 1 + max(len(market) - 1 - int(market.dates.searchsorted(kept.dates[-1])), 0)
+    traded = (ledger.weights[-since_the_run - 1 :] != 0).any(0) | (market.listed & market.members)[-1]
+    own = {name.casefold() for name in held}
+    return [
+        ticker
+        for ticker, used in zip(market.tickers, np.atleast_1d(traded), strict=True)
+        if used or ticker.casefold() in own
+    ]

@@ -11,7 +11,7 @@ import pandas as pd
 
 from benchmarl_pm.core import storage
 from benchmarl_pm.core.errors import RunError
-from benchmarl_pm.pipeline.plan import Plan
+from benchmarl_pm.pipeline.plan import Plan, learns
 from benchmarl_pm.results.folder import flatten
 from benchmarl_pm.results.run import Run
 
@@ -55,7 +55,7 @@ def log_finished(plan: Plan, folder: Path) -> None:
     """Send a finished run to W&B if it never got there, or if an agent's trial is waiting for it."""
     if is_tracked(plan) and (_under_agent() or not (folder / LOGGED).exists()):
         with tracked(plan, folder) as run:
-            if plan.learns:
+            if learns(plan.settings):
                 _log_curves(run, "learning_curve", Run.open(folder).table("learning_curve"), "frames")
             log_results(run, folder)
 

@@ -41,6 +41,14 @@ def _is_baseline(settings: Flat) -> bool:
     return _trains_nothing(settings) and settings["algorithm.name"] != "hierarchical"
 
 
+def _reads_prices_alone(settings: Flat) -> bool:
+    return _is_baseline(settings) and settings["algorithm.name"] != "custom"
+
+
+def _is_long_only(settings: Flat) -> bool:
+    return settings.get("task.limits.min_weight") is not None and settings["task.limits.min_weight"] >= 0
+
+
 def _asks_for_diversity(settings: Flat) -> bool:
     return settings["diversity.measure"] != "none" or settings["diversity.distance"] is not None
 
@@ -62,9 +70,9 @@ _POLICY_ROLES = {
     "policy": {"mode"},
 }
 _OF_LEARNERS = (
-    "task.n_agents task.specialists task.asset_groups task.one_group task.combine task.combine_window task.cash "
+    "task.n_agents task.specialists task.asset_groups task.one_group task.combine task.combine_window task.action "
     "task.action_scale task.trade_rate task.reward task.reward_scale task.reward_cost_bps task.relative_reward "
-    "task.shared_reward task.lookback task.return_scale task.market_signals task.features task.series task.foresight "
+    "task.shared_reward task.lookback task.return_scale task.market_signals task.features task.foresight "
     "task.layout task.episode_length task.env"
 )
 _OF_TEAMS = "task.one_group task.combine* task.shared_reward experiment.share_policy_params algorithm.share_param_*"
@@ -82,10 +90,15 @@ _OF_DISCRETE_ACTIONS = "algorithm.*discrete_* experiment.prefer_continuous_actio
 RULES = (
     # Algorithms that train nothing
     Rule(_OF_LEARNERS, "algorithm.name", _trains_nothing),
-    Rule("model.* critic_model* protocol.* learner.*", "algorithm.name", _trains_nothing),
+    Rule("model.* critic_model* protocol.seeds protocol.keep learner.*", "algorithm.name", _trains_nothing),
     Rule("diversity.*", "algorithm.name", lambda s: _trains_nothing(s) and _asks_for_diversity(s)),
     Rule("task.dsr_bars", "algorithm.name", lambda s: _trains_nothing(s) and s["objective"] != "dsr"),
-    Rule("task.factors task.publication_lag_days seed", "algorithm.name", _is_baseline),
+    Rule("task.factors task.series task.publication_lag_days", "algorithm.name", _reads_prices_alone),
+    under("algorithm.name", "hierarchical", unread="task.series"),
+    Rule("seed", "algorithm.name", _is_baseline),
+    # Costs
+    under("task.volume_impact", 0, unread="task.capital"),
+    Rule("task.borrow_bps", "task.limits.min_weight", _is_long_only),
     # The hierarchy
     under("algorithm.mode", "arbiter", "policy", unread=_OF_FORECASTS),
     unless("algorithm.mode", "adaptive", "regime", "consensus", unread=_OF_EXPERTS),

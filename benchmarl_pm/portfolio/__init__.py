@@ -1,7 +1,11 @@
-"""Accounting, the strategy protocol, the backtest and its metrics."""
+"""The simulator with its costs and mandate, the strategy interface, the walk-forward loop, and metrics."""
 
-from benchmarl_pm.portfolio.backtest import Ledger, Strategy, backtest, equal_weight
-from benchmarl_pm.portfolio.exchange import Exchange, Trading
+from benchmarl_pm.portfolio.backtest import backtest
+from benchmarl_pm.portfolio.costs import Trading
+from benchmarl_pm.portfolio.ledger import Ledger
+from benchmarl_pm.portfolio.limits import Limits
 from benchmarl_pm.portfolio.record import Record
+from benchmarl_pm.portfolio.simulator import Simulator
+from benchmarl_pm.portfolio.strategy import Findings, Strategy
 
-__all__ = ["Exchange", "Ledger", "Record", "Strategy", "Trading", "backtest", "equal_weight"]
+__all__ = ["Findings", "Ledger", "Limits", "Record", "Simulator", "Strategy", "Trading", "backtest"]

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from benchmarl_pm.core.schema import Count, NonNegative, Positive
-from benchmarl_pm.portfolio.limits import Region
+from benchmarl_pm.portfolio.optimiser import Terms
+from benchmarl_pm.portfolio.region import Region
 from benchmarl_pm.portfolio.solver import Unsolved
 
 
@@ -19,17 +20,21 @@ class Allocator:
     concentration: Positive
 
     def allocate(
-        self, mean: np.ndarray, covariance: np.ndarray, region: Region, fees: np.ndarray, impact: np.ndarray
+        self, mean: np.ndarray, covariance: np.ndarray, rate: float, region: Region, terms: Terms
     ) -> np.ndarray:
-        """Maximise μ'w − λ w'Σw − κ (fees'|Δ| + ½ Δ'ΛΔ) over `region`, for trades Δ; μ and Σ are per holding period."""
+        """Maximise μ'w − λ w'Σw − κ (fees'|Δ| + ½ Λ Δ'Δ) over `region`, for trades Δ.
+
+        μ, Σ and the `rate` that cash earns are per holding period. The rate matters only where cash may vary.
+        """
+        excess = mean if region.net[0] == region.net[1] else mean - rate
         risk = 2 * self.risk_aversion * covariance
-        hessian = risk + np.diag(self.turnover_penalty * impact)
-        gradient = risk @ region.holdings - mean
+        hessian = risk + self.turnover_penalty * terms.impact * np.eye(len(mean))
+        gradient = risk @ region.holdings - excess
         shortlist = self.top_n or len(mean)
         while True:
-            reduced = buying_only(best(mean, (region.upper > 0) & ~region.frozen, shortlist), region)
+            reduced = buying_only(best(mean, region.free, shortlist), region)
             try:
-                weights = reduced.minimise(hessian, gradient, self.turnover_penalty * fees)
+                weights = reduced.minimise(hessian, gradient, self.turnover_penalty * terms.fees)
             except Unsolved:
                 if shortlist >= len(mean):
                     raise
@@ -47,12 +52,13 @@ def best(scores: np.ndarray, eligible: np.ndarray, count: int) -> np.ndarray:
 
 def buying_only(shortlist: np.ndarray, region: Region) -> Region:
     """The region in which the other assets may be held or sold, but not bought."""
-    return region.capped(np.where(shortlist, 1, region.holdings))
+    return region.capped(np.where(shortlist, np.inf, region.holdings.clip(0)))
 
 
 def concentrate(weights: np.ndarray, power: float, region: Region) -> np.ndarray:
     """Weights raised to `power`, then brought back inside `region` without buying an asset that had none."""
-    if power == 1 or weights not in region:
+    if power == 1 or not weights.any() or weights not in region:
         return weights
-    powered = (weights / weights.max()) ** power
-    return region.capped(np.where(weights > 0, 1.0, 0)).project(powered / powered.sum())
+    powered = np.sign(weights) * (abs(weights) / abs(weights).max()) ** power
+    powered *= abs(weights).sum() / abs(powered).sum()
+    return region.capped(np.where(weights > 0, np.inf, 0)).project(powered)

@@ -1,7 +1,9 @@
 """The few array operations that NumPy and torch spell differently."""
 
+import copy
 import sys
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,9 +17,19 @@ def namespace(array: Array) -> Any:
 
 def total(values: Array) -> Array:
     """The sum over the last axis, which stays, with length one."""
-    if isinstance(values, np.ndarray) and values.size > 256:
-        return np.einsum("...i->...", values)[..., None]  # `sum` is three times slower over many short rows
+    if isinstance(values, np.ndarray) and values.size > 256 and (len(values) > 1 or values.shape[-1] > 256):
+        return np.einsum("...i->...", values)[..., None]  # `sum` is slower over a batch, or a long row
     return values.sum(-1)[..., None]
+
+
+def gross(weights: Array) -> Array:
+    """Σ|w| over the last axis, which stays, with length one."""
+    return total(abs(weights))
+
+
+def choose(condition: Array, chosen: Array, other: Array) -> Array:
+    """`chosen` where `condition`, which has only the first axis, holds."""
+    return namespace(chosen).where(condition.reshape(-1, *[1] * (chosen.ndim - 1)), chosen, other)
 
 
 def softmax(logits: Array) -> Array:
@@ -30,3 +42,17 @@ def softmax(logits: Array) -> Array:
 
 def float32(values: Array) -> Array:
     return values.astype(np.float32) if isinstance(values, np.ndarray) else values.float()
+
+
+class Tables:
+    """An object whose arrays are fixed tables, made in NumPy."""
+
+    def converted(self, convert: Callable[[np.ndarray], Array], done: dict[int, Any] | None = None) -> Self:
+        """A copy with every table passed through `convert`, such as onto a torch device. Shared ones stay shared."""
+        result, done = copy.copy(self), {} if done is None else done
+        for name, value in vars(self).items():
+            if isinstance(value, Tables | np.ndarray):
+                if id(value) not in done:
+                    done[id(value)] = value.converted(convert, done) if isinstance(value, Tables) else convert(value)
+                vars(result)[name] = done[id(value)]
+        return result

@@ -8,7 +8,7 @@ import numpy as np
 from annotated_types import Ge
 
 from benchmarl_pm.core.schema import Fraction
-from benchmarl_pm.market import Market, Period
+from benchmarl_pm.market.past import Past
 
 SEASONING = 20  # observations that an estimate needs before anything is bought on it
 LEAST_VARIANCE = 1e-16  # keeps a constant price from dividing by zero
@@ -16,29 +16,23 @@ LEAST_VARIANCE = 1e-16  # keeps a constant price from dividing by zero
 Lookback = Annotated[int, Ge(2)]
 
 
-def require_history(market: Market, bars: range, history: int) -> None:
-    """Refuse a period with fewer than `history` returns before it."""
-    if bars.start - 1 < history:
-        market.bars(Period(market.dates[bars.start].date(), market.dates[bars.stop - 1].date()), history=history)
-
-
-def trailing_returns(market: Market, close: int, lookback: int) -> tuple[np.ndarray, np.ndarray]:
-    """The `lookback` returns up to a close, (bars, assets), and which assets are priced and old enough to buy.
+def trailing_returns(past: Past, lookback: int) -> tuple[np.ndarray, np.ndarray]:
+    """The `lookback` returns up to the close, (bars, assets), and which assets are eligible and old enough to buy.
 
     A bar without a price is no return of zero. Such an asset's column has the mean and the variance, per bar, of the
     returns that were observed, and stands at that mean wherever none was.
     """
-    rows = slice(close - lookback + 1, close + 1)
-    returns, spans = market.returns[rows], market.return_spans[rows]
+    returns, spans = past.arrays["returns"][-lookback:], past.arrays["return_spans"][-lookback:]
+    eligible = past.arrays["eligible"][-1]
     if (spans == 1).all():
-        return returns, market.tradable[close]
+        return returns, eligible
     observed = spans > 0
     counts = observed.sum(0)
     means = returns.sum(0) / np.maximum(spans.sum(0), 1)
     surprises = (returns - spans * means) / np.sqrt(np.maximum(spans, 1))
     surprises -= observed * surprises.sum(0) / np.maximum(counts, 1)
     padded = means + surprises * np.sqrt((lookback - 1) / np.maximum(counts - 1, 1))
-    return padded, market.tradable[close] & (counts >= min(SEASONING, lookback))
+    return padded, eligible & (counts >= min(SEASONING, lookback))
 
 
 def variances(returns: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Several portfolios over one period, and their table of metrics."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,23 +9,35 @@ import pandas as pd
 
 from benchmarl_pm.market import Market
 from benchmarl_pm.portfolio import metrics
-from benchmarl_pm.portfolio.backtest import Ledger
+from benchmarl_pm.portfolio.costs import repriced
+from benchmarl_pm.portfolio.ledger import Ledger
 
 COST_LEVELS = (0, 5, 10, 15)  # basis points
-BENCHMARK, EQUAL_WEIGHT = "benchmark", "equal_weight"
+BENCHMARK, EQUAL_WEIGHT, CASH = "benchmark", "equal_weight", "cash"
 
 
 @dataclass(frozen=True, eq=False)
 class Record:
     market: Market
     bars: range
-    assets: tuple[str, ...]  # the columns of every ledger's weights
-    cost_bps: float
     ledgers: dict[str, Ledger]
+    cash_is_an_asset: bool = False  # as it is to agents that bid for it: turnover then counts its side of each trade
 
     @property
     def rows(self) -> slice:
         return slice(self.bars.start, self.bars.stop)
+
+    @cached_property
+    def assets(self) -> tuple[str, ...]:
+        """The columns of the weights: the tickers, and then cash if any portfolio holds or owes some."""
+        holds_cash = self.cash_is_an_asset or any(abs(ledger.cash).max() > 1e-6 for ledger in self.ledgers.values())
+        return (*self.market.tickers, CASH) if holds_cash and CASH not in self.market.tickers else self.market.tickers
+
+    def held(self, name: str) -> np.ndarray:
+        """A portfolio's weights of `assets` through each bar."""
+        ledger = self.ledgers[name]
+        has_cash = len(self.assets) > len(self.market.tickers)
+        return np.column_stack([ledger.weights, ledger.cash]) if has_cash else ledger.weights
 
     def returns(self) -> pd.DataFrame:
         """The net return of each portfolio, and the benchmark's, by the date of the bar that earned it."""
@@ -37,19 +50,19 @@ class Record:
         """The weights held through each bar, indexed by the close before it and the portfolio."""
         closes = self.market.dates[self.bars.start - 1 : self.bars.stop - 1]
         index = pd.MultiIndex.from_product([closes, list(self.ledgers)], names=["date", "portfolio"])
-        held = np.stack([ledger.weights for ledger in self.ledgers.values()], axis=1)
+        held = np.stack([self.held(name) for name in self.ledgers], axis=1)
         return pd.DataFrame(held.reshape(len(index), -1), index, list(self.assets))
 
     def metrics(self) -> dict[str, dict[str, Any]]:
-        ledgers = dict(self.ledgers)
+        found = {name: self._measure(ledger, self.cash_is_an_asset) for name, ledger in self.ledgers.items()}
         if self.market.benchmark is not None:
-            index, idle = self.market.benchmark_returns[self.rows], np.zeros(len(self.bars))
-            ledgers[BENCHMARK] = Ledger(np.ones((len(idle), 1)), index, index, idle, idle)
-        return {name: self._measure(ledger) for name, ledger in ledgers.items()}
+            found[BENCHMARK] = self._measure(Ledger.of_index(self.market.benchmark_returns[self.rows]), False)
+        return found
 
-    def _measure(self, ledger: Ledger) -> dict[str, Any]:
+    def _measure(self, ledger: Ledger, count_cash: bool) -> dict[str, Any]:
         year, net = self.market.bars_per_year, ledger.net
         excess = net - self.market.risk_free[self.rows]
+        weights = np.column_stack([ledger.weights, ledger.cash]) if count_cash else ledger.weights
         figures = {
             "total_return": metrics.total_return(net),
             "cagr": metrics.cagr(net, year),
@@ -58,11 +71,10 @@ class Record:
             "sortino": metrics.sortino(excess, year),
             "calmar": metrics.calmar(net, year),
             "max_drawdown": metrics.max_drawdown(net),
-            "turnover": float(ledger.turnover.mean()),
-            "weight_change": metrics.weight_change(ledger.weights),
+            "turnover": float((ledger.traded + count_cash * ledger.cash_traded).mean()),
+            "weight_change": metrics.weight_change(weights),
             "sharpe_at_bps": {
-                str(bps): metrics.sharpe(excess + (self.cost_bps - bps) / 1e4 * ledger.charged, year)
-                for bps in COST_LEVELS
+                str(bps): metrics.sharpe(repriced(excess, ledger.fees, ledger.traded, bps), year) for bps in COST_LEVELS
             },
         }
         if self.market.benchmark is not None:

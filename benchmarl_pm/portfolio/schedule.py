@@ -7,7 +7,7 @@ import numpy as np
 from benchmarl_pm.core.schema import Count
 from benchmarl_pm.market import Market
 
-Rebalance = Literal["daily", "weekly", "monthly"] | Count
+Rebalance = Literal["daily", "weekly", "monthly", "quarterly"] | Count
 
 _A_FRIDAY = np.datetime64("1970-01-02")
 
@@ -27,9 +27,10 @@ def decision_closes(market: Market, rebalance: Rebalance, bars: range) -> np.nda
 
 
 def _cycle(days: np.ndarray, rebalance: str) -> np.ndarray:
-    """A number that steps up on each day, on each Friday, or on each month's last weekday."""
-    if rebalance == "monthly":
-        return np.busday_offset(days, 1, roll="backward").astype("datetime64[M]").astype(int)
+    """A number that steps up on each day, on each Friday, or on the last weekday of each month or quarter."""
+    if rebalance in ("monthly", "quarterly"):
+        next_weekday = np.busday_offset(days, 1, roll="backward")
+        return next_weekday.astype("datetime64[M]").astype(int) // (3 if rebalance == "quarterly" else 1)
     return (days - _A_FRIDAY).astype(int) // (7 if rebalance == "weekly" else 1)
 
 
@@ -38,4 +39,4 @@ def bars_per_decision(market: Market, rebalance: Rebalance) -> int:
     bars_a_day = max(1, round(market.bars_per_year / 252))
     if isinstance(rebalance, int):
         return min(rebalance, bars_a_day) if market.intraday else rebalance
-    return max(1, round(market.bars_per_year / {"daily": 252, "weekly": 52, "monthly": 12}[rebalance]))
+    return max(1, round(market.bars_per_year / {"daily": 252, "weekly": 52, "monthly": 12, "quarterly": 4}[rebalance]))

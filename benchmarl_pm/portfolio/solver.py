@@ -1,10 +1,11 @@
 """Quadratic programs, and what becomes of a rebalance that has no solution."""
 
+from collections.abc import Callable
+
 import numpy as np
 import piqp
 
 from benchmarl_pm.core.errors import RunError
-from benchmarl_pm.portfolio.backtest import Strategy
 
 Range = tuple[np.ndarray, np.ndarray]  # lower and upper bounds, infinite where there is none
 
@@ -16,21 +17,16 @@ class Unsolved(RunError):
     """One rebalance has no answer: its limits conflict, or the solver did not converge."""
 
 
-def solve(
-    hessian: np.ndarray,
-    gradient: np.ndarray,
-    box: Range,
-    budget: tuple[np.ndarray, float],
-    rows: np.ndarray | None = None,
-    row_range: Range | None = None,
-) -> np.ndarray:
-    """Minimise ½ x'Hx + g'x with x in `box`, a·x = b for the `budget` (a, b), and `rows` x in `row_range`."""
+def solve(hessian: np.ndarray, gradient: np.ndarray, box: Range, rows: np.ndarray, row_range: Range) -> np.ndarray:
+    """Minimise ½ x'Hx + g'x with x in `box` and `rows` x in `row_range`."""
     # Returns per bar can be tiny, and the solver's tolerances are absolute.
     scale = max(abs(gradient).max(), hessian.diagonal().max()) or 1.0
     if not np.isfinite(scale):
         raise Unsolved("its forecasts are not finite")
-    inequalities = (np.asfortranarray(rows), *row_range) if row_range and len(row_range[0]) else (None, None, None)
-    equality = np.asfortranarray(budget[0][None], float), np.array([budget[1]], float)
+    low, high = row_range
+    exact = low == high
+    equality = (np.asfortranarray(rows[exact]), low[exact]) if exact.any() else (None, None)
+    inequalities = (None, None, None) if exact.all() else (np.asfortranarray(rows[~exact]), low[~exact], high[~exact])
     for tolerance, step in ATTEMPTS:
         solver = piqp.DenseSolver()
         solver.settings.eps_abs = solver.settings.eps_rel = tolerance
@@ -45,29 +41,30 @@ def solve(
 
 
 class Attempts:
-    """A strategy that keeps its holdings wherever `strategy` is unsolved, and remembers what happened at each close."""
+    """Counts a book's rebalances, and remembers why those that had no solution failed."""
 
-    def __init__(self, strategy: Strategy) -> None:
-        self.strategy = strategy
-        self.orders: dict[int, np.ndarray | None] = {}
+    def __init__(self) -> None:
+        self.count = 0
         self.failures: dict[int, str] = {}
 
-    def __call__(self, close: int, holdings: np.ndarray) -> np.ndarray | None:
+    def at(self, close: int, decide: Callable[[], np.ndarray | None]) -> np.ndarray | None:
+        """The targets, or None, which keeps the holdings."""
+        self.count += 1
         try:
-            self.orders[close] = self.strategy(close, holdings)
+            return decide()
         except Unsolved as error:
-            self.orders[close], self.failures[close] = None, str(error)
-        return self.orders[close]
+            self.failures[close] = str(error)
+            return None
 
     def verdict(self, name: str) -> tuple[str, ...]:
         """A note on the failures, if any. A portfolio that solved nothing would pass buy-and-hold off as a result."""
         if not self.failures:
             return ()
         cause = next(iter(self.failures.values()))
-        if len(self.failures) == len(self.orders):
+        if len(self.failures) == self.count:
             raise RunError(
-                f"{name} solved none of its {len(self.orders)} rebalances: {cause}. Loosen algorithm.limits, or "
+                f"{name} solved none of its {self.count} rebalances: {cause}. Loosen algorithm.limits, or "
                 "check that enough assets have prices in the period"
             )
-        count = f"{len(self.failures)} of {len(self.orders)}"
+        count = f"{len(self.failures)} of {self.count}"
         return (f"{name} kept its holdings at {count} rebalances that could not be solved (the first: {cause}).",)

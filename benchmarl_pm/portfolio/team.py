@@ -1,12 +1,10 @@
-"""A team's decisions as portfolios: each agent's own, and their combined book."""
+"""A team's books: their names, each agent's share of the combined one, and how alike they are."""
 
+from collections.abc import Collection
 from typing import Literal
 
 import numpy as np
-import pandas as pd
 
-from benchmarl_pm.portfolio.backtest import Ledger, Strategy, backtest
-from benchmarl_pm.portfolio.exchange import Exchange
 from benchmarl_pm.portfolio.similarity import correlation, cosine, mean_over_others, total_variation
 
 Combine = Literal["equal", "inverse_volatility", "sharpe"]
@@ -17,35 +15,17 @@ def agent_names(count: int) -> list[str]:
     return [f"agent_{index}" for index in range(count)]
 
 
-def trade_team(targets: np.ndarray, exchange: Exchange, bars: range, rule: Combine, window: int) -> dict[str, Ledger]:
-    """Backtest `targets`, which is (decisions, agents, assets), and their blend as one more book."""
-    closes = exchange.decision_closes(bars)
-    names = agent_names(targets.shape[1])
-    team = backtest(_replay(closes, targets), exchange, bars, books=len(names))
-    excess = team.net - exchange.market.risk_free[bars.start : bars.stop, None]
-    blend = np.einsum("da,dai->di", agent_shares(excess, rule, window)[closes - (bars.start - 1)], targets)
-    ledgers = {name: team.book(index) for index, name in enumerate(names)}
-    return ledgers | {COMBINED: backtest(_replay(closes, blend), exchange, bars)}
+def agent_shares(record: Collection[np.ndarray], rule: Combine, window: int, agents: int) -> np.ndarray:
+    """Each agent's share of the combined book, from the `record` of their excess returns on the latest bars.
 
-
-def _replay(closes: np.ndarray, targets: np.ndarray) -> Strategy:
-    decided = dict(zip(closes.tolist(), targets, strict=True))
-    return lambda close, holdings: decided[close]
-
-
-def agent_shares(excess: np.ndarray, rule: Combine, window: int) -> np.ndarray:
-    """Each agent's share of the combined book through each bar, from the `window` returns before that bar.
-
-    Shares are equal until a full window has passed, and whenever no agent has a positive score.
+    Shares are equal until a full `window` has passed, and whenever no agent has a positive score.
     """
-    trailing = pd.DataFrame(excess).shift().rolling(window)
-    if rule == "equal":
-        scores = np.ones_like(excess)
-    else:
-        reward = trailing.mean().clip(lower=0) if rule == "sharpe" else 1
-        scores = (reward / trailing.std().clip(lower=1e-12)).fillna(0).to_numpy(copy=True)
-    scores[scores.sum(1) == 0] = 1
-    return scores / scores.sum(1, keepdims=True)
+    scores = np.ones(agents)
+    if rule != "equal" and len(record) >= window:
+        excess = np.array(list(record)[-window:])
+        reward = excess.mean(0).clip(0) if rule == "sharpe" else 1
+        scores = reward / excess.std(0, ddof=1).clip(1e-12)
+    return scores / scores.sum() if scores.any() else np.full(agents, 1 / agents)
 
 
 def measured_diversity(weights: np.ndarray) -> dict[str, float]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from benchmarl_pm.portfolio import Record
 from benchmarl_pm.portfolio.concentration import effective_bets, principal_risks, weight_entropy
+from benchmarl_pm.portfolio.costs import repriced
 from benchmarl_pm.portfolio.record import BENCHMARK, EQUAL_WEIGHT
 from benchmarl_pm.portfolio.statistics import break_even_bps, edge_interval, sharpe_interval
 from benchmarl_pm.results.run import NOMINAL_BPS
@@ -20,7 +21,7 @@ def evidence(record: Record) -> dict[str, dict[str, Any]]:
     risks = principal_risks(np.column_stack([market.returns[record.rows], risk_free])[:, : len(record.assets)])
 
     def at_fee(name: str, bps: float) -> np.ndarray:
-        return excess[name] + (record.cost_bps - bps) / 1e4 * record.ledgers[name].charged
+        return repriced(excess[name], record.ledgers[name].fees, record.ledgers[name].traded, bps)
 
     section: dict[str, dict[str, Any]] = {}
     for name in excess:
@@ -35,15 +36,15 @@ def evidence(record: Record) -> dict[str, dict[str, Any]]:
                 found[f"over_equal_weight_at_{NOMINAL_BPS}_bps"] = asdict(edge_interval(own, yardstick, year))
             found["break_even_bps"] = break_even_bps(
                 np.column_stack([at_fee(each, 0) for each in pair]),
-                np.column_stack([record.ledgers[each].charged for each in pair]),
+                np.column_stack([record.ledgers[each].traded for each in pair]),
             )
         if name in record.ledgers:
-            found["weight_entropy"] = weight_entropy(record.ledgers[name].weights)
-            found["effective_bets"] = effective_bets(record.ledgers[name].weights, risks)
+            found["weight_entropy"] = weight_entropy(record.held(name))
+            found["effective_bets"] = effective_bets(record.held(name), risks)
         section[name] = found
     return section
 
 
 def is_free(record: Record) -> bool:
     """Whether trading cost nothing: no fee, and no market impact either."""
-    return record.cost_bps == 0 and all(np.array_equal(book.gross, book.net) for book in record.ledgers.values())
+    return all(np.array_equal(book.gross, book.net) for book in record.ledgers.values())

@@ -33,7 +33,7 @@ _ALWAYS_THERE = (
 class Run:
     """A finished run. Each table is read when first asked for, and kept."""
 
-    folder: Path
+    folder: Path | None  # None for a backtest that was never written
     metrics: dict[str, Any]  # metrics.json
     settings: dict[str, Any]  # config.yaml
     tables: dict[str, pd.DataFrame] = field(default_factory=dict, repr=False)
@@ -131,7 +131,7 @@ class Run:
             raise integrity.damaged(self.folder / "risk_free.csv", "it lacks a rate for some of the dates") from None
 
     def _by_date(self, name: str, period: str) -> pd.DataFrame:
-        table, bars, path = self.table(name), self.terms[period]["bars"], self.folder / f"{name}.csv"
+        table, bars, path = self.table(name), self.terms[period]["bars"], Path(self.folder or "") / f"{name}.csv"
         if len(table) != bars:
             raise integrity.damaged(path, f"it has {len(table)} rows, and {METRICS} counts {bars}")
         if not {"date", self.headline, EQUAL_WEIGHT} <= set(table):

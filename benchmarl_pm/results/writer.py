@@ -21,13 +21,20 @@ from benchmarl_pm.results.verdicts import notes_of, run_verdict
 from benchmarl_pm.spreadsheet import write_csv
 
 
-def write_results(folder: Path, outcome: Outcome) -> dict[str, Any]:
-    """Write the tables, the report and, last of all, metrics.json, whose content is returned."""
+def finished_run(outcome: Outcome, folder: Path | None = None) -> Run:
+    """The run as its folder would give it back, with nothing written."""
     tables = _tables(outcome)
     metrics = _metrics(outcome) | {"tables": [*tables, "by_year"]}
     run = Run(folder, metrics, outcome.settings, tables)
     metrics |= {"verdict": run_verdict(run), "notes": notes_of(run)}
     tables["by_year"] = by_year(run)
+    return run
+
+
+def write_results(folder: Path, outcome: Outcome) -> dict[str, Any]:
+    """Write the tables, the report and, last of all, metrics.json, whose content is returned."""
+    run = finished_run(outcome, folder)
+    tables, metrics = run.tables, run.metrics
     for name, table in tables.items():
         write_csv(table, folder / f"{name}.csv")
     page = report(run)
@@ -41,13 +48,14 @@ def write_results(folder: Path, outcome: Outcome) -> dict[str, Any]:
 def _tables(outcome: Outcome) -> dict[str, pd.DataFrame]:
     test, validation = outcome.test, outcome.validation
     returns = test.returns()
-    charged = pd.DataFrame({name: ledger.charged for name, ledger in test.ledgers.items()}, returns.index)
+    charged = pd.DataFrame({name: ledger.traded for name, ledger in test.ledgers.items()}, returns.index)
     tables = {
         "weights": test.weights(),
         RETURNS["test"]: returns,
-        RETURNS["validation"]: validation.returns(),
         "turnover": charged,
     }
+    if validation:
+        tables[RETURNS["validation"]] = validation.returns()
     if test.market.rate is not None:
         tables["risk_free"] = pd.DataFrame({"risk_free": test.market.risk_free}, test.market.dates.rename("date"))
     # A ticker may itself be called `date` or `portfolio`.
@@ -61,18 +69,19 @@ def _metrics(outcome: Outcome) -> dict[str, Any]:
         "format": FORMAT,
         "objective": outcome.objective,
         "headline": outcome.headline,
+        "yardstick": outcome.yardstick,
         "verdict": None,
         "notes": list(dict.fromkeys([*notes, *outcome.notes])),
-        "validation": outcome.validation.metrics(),
+        "validation": outcome.validation and outcome.validation.metrics(),
         "test": test.metrics(),
         "diversity": None,
         "data": {"source": market.source, "span": _ends(market.dates), "hash": market.content_hash},
         "terms": {
-            "validation": _period(outcome.validation),
+            "validation": outcome.validation and _period(outcome.validation),
             "test": _period(test),
             "tickers": market.tickers,
             "bars_per_year": market.bars_per_year,
-            "cost_bps": test.cost_bps,
+            "cost_bps": task.get("cost_bps", 0),
             "impact": task.get("impact", 0),
             "execution_lag": task.get("execution_lag", 0),
             "free": is_free(test),

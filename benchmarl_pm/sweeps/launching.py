@@ -14,7 +14,7 @@ from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.core.override_parser.types import Override
 from hydra.core.plugins import Plugins
 from hydra.core.utils import JobReturn, JobStatus, setup_globals
 from hydra.errors import HydraException
@@ -23,7 +23,7 @@ from hydra.types import HydraContext, RunMode
 from hydra.version import setbase
 from omegaconf import DictConfig, OmegaConf, open_dict
 
-from benchmarl_pm.core.configuration import CONF, Settings, explain, plain, register
+from benchmarl_pm.core.configuration import CONF, Settings, explain, plain, quoted, register
 from benchmarl_pm.core.errors import InputError, RunError
 from benchmarl_pm.core.schema import Count, parse
 from benchmarl_pm.sweeps.worker import sweep_job
@@ -94,15 +94,15 @@ class Multirun:
 
     def launch(self, jobs: list[Job]) -> list[float | RunError]:
         """Carry out each job, and return its objective or what stopped it."""
-        shared = [f"hydra.sweep.dir={_quoted(self.out)}"]
+        shared = [f"hydra.sweep.dir={quoted(self.out)}"]
         if not self.config.hydra.launcher._target_.endswith("BasicLauncher"):  # runs are about to share machines
             shared.append(f"++hydra.job.env_set.OMP_NUM_THREADS={_cores(self.config.threads)}")
         runs = [
             [
                 *job.overrides,
                 *shared,
-                f"hydra.sweep.subdir={_quoted(job.folder.name)}",
-                f"hydra.job.name={_quoted(job)}",
+                f"hydra.sweep.subdir={quoted(job.folder.name)}",
+                f"hydra.job.name={quoted(job)}",
             ]
             for job in jobs
         ]
@@ -156,8 +156,3 @@ def _runs_at_once(threads: int | None) -> int:
     from joblib import cpu_count  # slow to import; it allows for affinity and a container's quota
 
     return max(1, cpu_count() // _cores(threads))
-
-
-def _quoted(value: object) -> str:
-    """`value` as an override that Hydra takes to the letter."""
-    return QuotedString(str(value).replace("${", r"\${"), Quote.single).with_quotes()

@@ -88,7 +88,7 @@ class DirectLearner:
     def __init__(self, experiment: Experiment) -> None:
         self.experiment, self.device = experiment, experiment.config.train_device
         self.game = on_device(experiment.task.game("train"), self.device)
-        bars_per_year = experiment.task.arena.inputs.market.bars_per_year
+        bars_per_year = experiment.task.loaded.market.bars_per_year
         self.annualise = (bars_per_year * self.game.turns / len(self.game.bars)) ** 0.5
 
     def collect(self) -> TensorDictBase:
@@ -122,15 +122,17 @@ class DirectLearner:
 
     def _losses(self, results: Result) -> torch.Tensor:
         """One for each agent. Those rewarded by the DSR maximise the Sharpe ratio that it approximates."""
-        game, task, excess = self.game, self.game.task, results.excess_return
-        if task.shared_reward:
+        game, rules, excess = self.game, self.game.rules, results.excess_return
+        if rules.shared_reward:
             excess = excess.mean(-1, keepdim=True).expand_as(excess)
         sharpe = self.annualise * excess.mean(1) / (excess.var(1) + 1e-12).sqrt()
-        sharpe = task.reward_scale * sharpe - game.diversity.weight * results.penalty.mean(1)
-        by_sharpe = torch.tensor([name == "dsr" for name in task.per_agent(task.reward)], device=self.device)
+        sharpe = rules.reward_scale * sharpe - game.diversity.weight * results.penalty.mean(1)
+        by_sharpe = torch.tensor([name == "dsr" for name in rules.per_agent(rules.reward)], device=self.device)
         gain = sharpe.where(by_sharpe, results.reward.mean(1)).mean(0)
-        # N Σw² − 1 is the mean squared tilt from equal weight, relative to it, among an agent's N assets.
-        tilt = (results.targets**2).sum(-1).mean((0, 1)) * game.mandates.sum(-1) - 1
+        # The mean of (N w − 1)², the squared tilt from equal weight relative to it, among an agent's N assets.
+        assets = game.actions.allowed.sum(-1) + rules.bids_for_cash
+        squares, net = (results.targets**2).sum(-1), results.targets.sum(-1)
+        tilt = (assets * squares - 2 * net + 1).mean((0, 1))
         return self.experiment.algorithm.anchor * tilt - gain
 
     def state_dict(self) -> dict[str, Any]:

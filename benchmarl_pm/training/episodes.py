@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import torch
 from benchmarl.experiment import Experiment
+from benchmarl.models import ModelConfig
 from tensordict import TensorDict, TensorDictBase
 
 from benchmarl_pm.env.game import Game, Result
@@ -29,13 +30,18 @@ class Episodes(NamedTuple):
         return TensorDict(acted | {"next": following}, reward.shape[:2])
 
 
+def blank_memory(model: ModelConfig, group: str) -> dict[str, torch.Tensor]:
+    """One agent's memory at the start of an episode, by key. It is empty unless the model is recurrent."""
+    return {key: spec.zero() for key, spec in model._get_model_state_spec_inner(group=group).items()}
+
+
 def play_episodes(experiment: Experiment, game: Game, turns: torch.Tensor, keep_observations: bool = False) -> Episodes:
     """One episode from each of `turns`. Gradients flow from the results to the policy."""
     groups, device = experiment.group_map, turns.device
     memory = {  # of recurrent models
-        (group, key): spec.zero((len(turns), len(agents))).to(device)
+        (group, key): blank.expand(len(turns), len(agents), *blank.shape).to(device)
         for group, agents in groups.items()
-        for key, spec in experiment.model_config._get_model_state_spec_inner(group=group).items()
+        for key, blank in blank_memory(experiment.model_config, group).items()
     }
     state, observations, actions, results = game.reset(turns), [], [], []
     for step in range(game.length):

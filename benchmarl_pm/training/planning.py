@@ -30,7 +30,7 @@ def route(recipe: TrainingConfig, task: PortfolioClass, callbacks: Sequence[Call
     """Refuses, before anything is allocated or written, a training that cannot work."""
     _require_devices(recipe)
     _require_sampler(recipe)
-    task = _fitted(recipe, task)
+    task = fitted_task(recipe, task)
     loop, fallback_reason = _loop(recipe, task, callbacks)
     needed, present = _memory(recipe, task, loop), memory_limit()
     if needed > present:
@@ -64,7 +64,7 @@ def _require_sampler(recipe: TrainingConfig) -> None:
             ) from None
 
 
-def _fitted(recipe: TrainingConfig, given: PortfolioClass) -> PortfolioClass:
+def fitted_task(recipe: TrainingConfig, given: PortfolioClass) -> PortfolioClass:
     """The task with its agents in one group if they share anything, and with a state if a critic reads it."""
     algorithm = recipe.algorithm
     sharing = recipe.experiment.share_policy_params or getattr(algorithm, "share_param_critic", False)
@@ -73,7 +73,7 @@ def _fitted(recipe: TrainingConfig, given: PortfolioClass) -> PortfolioClass:
     if together and isinstance(recipe.model, EnsembleModelConfig):
         raise InputError("learner.models needs agents that share no group, parameters or central Q-function")
     task = copy.copy(given)  # it may be of the user's own subclass
-    PortfolioClass.__init__(task, given.name, given.config | {"one_group": together}, given.arena)
+    PortfolioClass.__init__(task, given.name, given.config | {"one_group": together}, given.loaded)
     task.with_state = algorithm.has_centralized_critic()
     return task
 
@@ -88,7 +88,7 @@ def _loop(recipe: TrainingConfig, task: PortfolioClass, callbacks: Sequence[Call
     if isinstance(recipe.algorithm, DirectConfig):
         if learner.loop == "stock" or task.config["env"] is not None:
             raise InputError("algorithm=direct differentiates through our own game: leave learner.loop and task.env")
-        if not task.only and task.game("train").length < 2:
+        if task.game("train").length < 2:
             raise InputError("algorithm=direct needs episodes of two decisions or more: raise task.episode_length")
         return "direct", None
     if learner.loop == "stock" or not is_ppo:

@@ -36,6 +36,10 @@ limits:
   max_weight: null # cap on each asset; null: max(0.2, 2 / assets)
   max_turnover: null # limit on Σ|w − h| at one rebalance
   exposures: [] # such as [{tickers: [KO, PEP], min: 0.05, max: 0.3}]; or tickers: {KO: 0.6, NKE: 1.2} for loadings
+  min_weight: null # these four, like those above, can only tighten task.limits
+  max_gross: null
+  net: null
+  volatility: null
 
 # --- Modes
 selection: # adaptive follows the last window's best mode through the next

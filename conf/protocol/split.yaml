@@ -1,3 +1,4 @@
 # Train on task.train, select on task.validation and test on task.test.
 name: split
-seeds: 1 # trainings, from `seed` up; the best on validation is the one tested
+seeds: 1 # trainings, from `seed` up
+keep: 1 # the best so many on validation are tested, with their weights averaged

@@ -6,20 +6,43 @@ name: null # null: the name of the task's file
 tickers: null # null: every series in the data but the benchmark, VIX and rate
 benchmark: null # without one, the assets' mean return stands in wherever the market's is needed
 vix: null
-rate: null # risk-free rate in percent a year; Sharpe ratios are in excess of it, and cash earns it
-train: ??? # [first, last], both included
-validation: ???
+rate: null # the risk-free rate in percent a year, as a series or a number; Sharpe ratios are in excess of it, and cash earns it
+train: ??? # [first, last], both included; or auto, to split the data's span
+validation: ??? # a strategy that needs no training may have null for these two
 test: ???
 history_days: 400 # calendar days loaded before `train`, for look-back windows
+membership: null # a file of ticker, start_date and end_date: only members can be bought
 max_stale_days: 20 # trading days without a price after which an asset counts as delisted
 accept_jumps: [] # real moves that look like unadjusted splits, as TICKER or TICKER@YYYY-MM-DD
 caveat: null # a sentence that every output of this task repeats
 
 # --- Trading
 cost_bps: 0 # basis points of every unit traded
+asset_costs: null # a file of ticker, cost_bps and perhaps borrow_bps, for assets that differ from the rest
 impact: 0 # Λ in the quadratic cost ½ Λ Σ(w − h)²
-rebalance: daily # daily, weekly, monthly, or a number of bars
+volume_impact: 0 # k in the cost k σ |w − h|^1.5 / √(traded value / wealth); about 1 is usual
+capital: null # the starting wealth, in the prices' currency, which that cost needs
+borrow_bps: 0 # a year, on short positions
+financing_bps: 0 # a year, above `rate`, on borrowed cash
+rebalance: daily # daily, weekly, monthly, quarterly, or a number of bars
 execution_lag: 0 # bars between a decision and its trade
+
+# --- The mandate, which binds every algorithm and the yardstick. null lifts a limit.
+limits:
+  min_weight: 0 # of each asset; below 0 allows shorts
+  max_weight: null
+  max_gross: null # Σ|w|
+  net: auto # [low, high] of Σw. auto: [0, 1] with `cash`, a `volatility` or your own weights, and otherwise [1, 1]
+  max_turnover: null # Σ|w − h| at one rebalance
+  exposures: [] # such as [{tickers: [KO, PEP], min: 0.05, max: 0.3}]; or tickers: {KO: 0.6, NKE: 1.2} for loadings
+  volatility: null # a yearly target, such as 0.1, from the last 63 bars
+cash: false # true: may hold cash, which earns `rate` and trades free. Agents then bid for it as a last asset
+yardstick: equal_weight # any algorithm that needs no training, your own as module.Name, or {name: fixed, weights: ...}
+
+# --- Your own data, for learners, the hierarchy and your own strategies
+factors: [] # files, each with one value per date and asset
+series: [] # files of market-wide series
+publication_lag_days: 1 # calendar days from the date of a value in those files until it may be seen
 
 # Everything below concerns learners only.
 
@@ -32,8 +55,10 @@ combine: equal # each agent's share of the combined book: equal, inverse_volatil
 combine_window: 60 # bars behind that volatility or Sharpe ratio
 
 # --- Actions
-cash: false # adds a last asset that earns `rate` and trades free
-action_scale: 1 # weights are softmax(action_scale × action), with actions in [-1, 1]
+# Actions lie in [-1, 1]. With a = action_scale × action, and N assets, the weights are:
+# softmax: softmax(a); signed: a / N; volatility: a × 0.4 / σ / N, for each asset's trailing yearly volatility σ
+action: softmax
+action_scale: 1
 trade_rate: 1 # the share of the way from the holdings to those weights that a decision trades
 
 # --- Rewards
@@ -49,9 +74,6 @@ lookback: 60 # bars of log returns less the benchmark's; or a list, one an agent
 return_scale: 1 # multiplies those returns
 market_signals: true # the benchmark's vol20 and vol20/vol60, and the VIX
 features: [] # per-asset features by name (docs/hierarchy.md), standardised across assets
-factors: [] # your own files, each with one value per date and asset
-series: [] # your own files of market-wide series
-publication_lag_days: 1 # calendar days from the date of a value in those files until agents may see it
 foresight: false # true: show the next bar's returns. A leak on purpose, to check that learning works
 layout: flat # flat, or per_asset: a row for each asset
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from benchmarks.processes import row, run
+from benchmarl_pm.pipeline.classical import contender
 from skfolio.model_selection import WalkForward, cross_val_predict
 from skfolio.optimization import MeanRisk, ObjectiveFunction
 from threadpoolctl import threadpool_limits
@@ -15,7 +16,6 @@ from threadpoolctl import threadpool_limits
 from benchmarl_pm.core.configuration import compose
 from benchmarl_pm.core.schema import parse
 from benchmarl_pm.market import Market, Source, Universe, load_market
-from benchmarl_pm.pipeline.classical import contender
 from benchmarl_pm.portfolio import Exchange, Trading
 
 LOOKBACK, WEEK, CAP, COST_BPS = 180, 5, 0.25, 5

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from benchmarl_pm.pipeline.finished import FinishedRun
 
 from benchmarl_pm import InputError, evaluate, launch, predict
 from benchmarl_pm.cli import main
 from benchmarl_pm.core import configuration, defaults
-from benchmarl_pm.pipeline.reuse import dated_policy
 from benchmarl_pm.results.folder import RunFolder, read_identity, read_settings
 from benchmarl_pm.results.run import Run
 from tests.compatibility.write_format_1 import MARKET, RUNS, YAHOO
@@ -116,4 +116,4 @@ def test_an_evaluation_cannot_validate_on_its_training_dates(release, name, last
 def test_an_old_evaluation_that_moved_its_periods_may_have_trained_on_any_date_that_it_saw(release):
     settings = read_settings(release / "direct")
     settings["task"] |= {"train": ["2014-01-01", "2014-03-31"], "validation": ["2014-04-01", "2014-06-30"]}
-    assert str(dated_policy(release / "direct", settings).trained_until) == "2014-12-31"
+    assert str(FinishedRun(release / "direct", settings).stages.trained_until) == "2014-12-31"

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from benchmarl_pm.env.loaded_task import LoadedTask
 
 from benchmarl_pm.core.errors import InputError
-from benchmarl_pm.env.arena import Arena
 from benchmarl_pm.env.diversity import penalised
 from benchmarl_pm.env.rewards import Bar, differential_sharpe, mean_differential_sharpe
 from benchmarl_pm.portfolio.similarity import total_variation
@@ -15,7 +15,7 @@ from tests.making import MARKET
 
 
 def arena(*overrides, holes=False):
-    made = Arena.from_overrides(*MARKET, *overrides)
+    made = LoadedTask.from_overrides(*MARKET, *overrides)
     if not holes:
         return made
     close, start = made.inputs.market.close.copy(), made.bars("test").start
@@ -85,7 +85,7 @@ def test_a_converted_game_stays_on_its_device(rules):
 
 
 def test_the_observation_is_the_thesis_s():
-    made = Arena.from_overrides("data=synthetic")
+    made = LoadedTask.from_overrides("data=synthetic")
     game, market = made.game("test"), made.inputs.market
     close = made.bars("test").start - 1
     seen = game.observe(game.reset(np.zeros(1, int)))[0, 1]

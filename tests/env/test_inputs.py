@@ -3,12 +3,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from benchmarl_pm.market.inputs import Inputs, mandates
 
 from benchmarl_pm.core.configuration import compose
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.core.schema import parse
 from benchmarl_pm.env.config import Task
-from benchmarl_pm.env.inputs import Inputs, mandates
 from benchmarl_pm.market import Source
 from tests.making import MARKET
 from tests.market.cases import closes, saved

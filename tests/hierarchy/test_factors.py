@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarl_pm import launch, predict
-from benchmarl_pm.env.arena import Arena
+from benchmarl_pm.env.loaded_task import LoadedTask
 from benchmarl_pm.hierarchy.experts import Past
 from benchmarl_pm.hierarchy.information import Information, Stress
 from benchmarl_pm.pipeline.classical import contender
@@ -13,7 +13,7 @@ from tests.making import MARKET, weights
 
 
 def test_a_factor_that_knows_the_next_return_earns_it_only_if_published_in_time(tmp_path):
-    market = Arena.from_overrides(*MARKET).inputs.market
+    market = LoadedTask.from_overrides(*MARKET).inputs.market
     following = pd.DataFrame(market.returns, market.dates.rename("date"), market.tickers).shift(-1).fillna(0)
     following.to_csv(tmp_path / "oracle.csv")
     words = (*MARKET, "algorithm=hierarchical", "algorithm.mode=optimizer", f"task.factors=['{tmp_path}/oracle.csv']")

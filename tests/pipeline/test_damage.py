@@ -11,7 +11,7 @@ import torch
 
 from benchmarl_pm import InputError, evaluate, launch, predict
 from benchmarl_pm.core.configuration import revise
-from benchmarl_pm.env.inputs import Inputs
+from benchmarl_pm.market.inputs import Inputs
 from benchmarl_pm.pipeline.job import resume
 from benchmarl_pm.results.comparison import compare
 from benchmarl_pm.results.folder import read_identity, read_settings

@@ -10,7 +10,7 @@ import torch
 
 from benchmarl_pm import InputError, RunError, launch
 from benchmarl_pm.core import storage
-from benchmarl_pm.env.arena import Arena
+from benchmarl_pm.env.loaded_task import LoadedTask
 from benchmarl_pm.spreadsheet import read_csv
 from tests.making import MARKET, TINY, command, weights
 
@@ -36,7 +36,7 @@ def test_the_main_job_from_the_command_line(tmp_path):
 
     # The files agree with each other and with the prices.
     held, returns = weights(folder), read_csv(folder / "returns.csv").set_index("date")
-    made = Arena.from_overrides(*MARKET)
+    made = LoadedTask.from_overrides(*MARKET)
     moves, book = made.inputs.market.returns[made.bars("test")], held.loc["combined"].to_numpy()
     np.testing.assert_allclose(book, (held.loc["agent_0"] + held.loc["agent_1"]) / 2)
     grown = book * (1 + moves)

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarl_pm import launch, predict
 from benchmarl_pm.core.configuration import CONF, compose
-from benchmarl_pm.env.arena import Arena
+from benchmarl_pm.env.loaded_task import LoadedTask
 from tests.making import MARKET, SHORT, weights
 
 CUT = pd.Timestamp("2015-04-08")  # a week into a new quarter, and no week's or month's end
@@ -40,7 +40,7 @@ SERIES = (
 
 def write_inputs(folder, tamper):
     """Prices, volume, benchmark, VIX, rate and the user's factors, with `tamper` applied to each long table."""
-    market = Arena.from_overrides(*MARKET, *SERIES[:3]).inputs.market
+    market = LoadedTask.from_overrides(*MARKET, *SERIES[:3]).inputs.market
     index = pd.MultiIndex.from_product([market.dates, market.tickers], names=["date", "ticker"])
     bars = pd.DataFrame(
         {name: array.ravel() for name, array in market.arrays.items() if array.ndim == 2}, index

@@ -9,14 +9,14 @@ import pytest
 
 from benchmarl_pm import InputError, evaluate, launch, predict
 from benchmarl_pm.cli import main
-from benchmarl_pm.env.arena import Arena
+from benchmarl_pm.env.loaded_task import LoadedTask
 from benchmarl_pm.spreadsheet import read_csv
 from tests.making import MARKET, TINY, weights
 
 
 @pytest.fixture(scope="module")
 def closes():
-    market = Arena.from_overrides(*MARKET, "task.test=[2015-01-01,2015-09-30]").inputs.market
+    market = LoadedTask.from_overrides(*MARKET, "task.test=[2015-01-01,2015-09-30]").inputs.market
     table = pd.DataFrame(market.close, market.dates.rename("date"), market.tickers)
     return table.assign(**{"^GSPC": market.benchmark, "^VIX": market.vix})
 

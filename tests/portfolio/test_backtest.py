@@ -3,9 +3,9 @@ from datetime import date
 import numpy as np
 import pandas as pd
 import pytest
+from benchmarl_pm.env.loaded_task import LoadedTask
 
 from benchmarl_pm.core.errors import InputError, RunError
-from benchmarl_pm.env.arena import Arena
 from benchmarl_pm.market import Market, Period
 from benchmarl_pm.portfolio import Exchange, Record, Trading, backtest, equal_weight, metrics
 from benchmarl_pm.portfolio.team import agent_shares
@@ -133,7 +133,7 @@ PAPER = "task.test=[2024-01-03,2025-01-30]"
 )
 def test_independently_computed_reference_values(shared, where, overrides, portfolio, expected):
     data = "data=files", f"data.path='{shared}/market/{where[1]}'"
-    arena = Arena.from_overrides(where[0], *data, "task.rebalance=daily", "task.cost_bps=0", *overrides)
+    arena = LoadedTask.from_overrides(where[0], *data, "task.rebalance=daily", "task.cost_bps=0", *overrides)
     venue, bars = arena.exchange, arena.bars("test")
     ledgers = {"equal_weight": backtest(equal_weight(venue), venue, bars)}
     found = Record(venue.market, bars, venue.assets, arena.task.cost_bps, ledgers).metrics()

@@ -5,7 +5,7 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from benchmarl_pm import gym_env, launch
-from benchmarl_pm.env.arena import Arena
+from benchmarl_pm.env.loaded_task import LoadedTask
 from benchmarl_pm.env.gymnasium_env import SingleAgentEnv
 from benchmarl_pm.env.pettingzoo_env import MarketEnv
 from benchmarl_pm.portfolio import metrics
@@ -58,7 +58,7 @@ def test_with_foresight_agents_approach_the_best_possible_return(tmp_path):
     )
     settings += ("task.reward=log_return", "task.n_agents=1", "experiment.gamma=0", "algorithm.entropy_coef=0")
     found = launch(*settings, "experiment.max_n_frames=242400", folder=tmp_path)
-    made = Arena.from_overrides(*settings)
+    made = LoadedTask.from_overrides(*settings)
     best = np.log1p(made.inputs.market.returns[made.bars("test")].max(1)).sum()
     assert 0.9 * best < np.log1p(found["test"]["agent_0"]["total_return"]) <= best
     assert "cannot be earned" in " ".join(found["notes"])

@@ -17,6 +17,7 @@ from benchmarl_pm.training.fast import ppo
 from benchmarl_pm.training.fast.batch import as_batch
 from benchmarl_pm.training.fast.coverage import listens, model_of
 from benchmarl_pm.training.fast.distribution import Distribution
+from benchmarl_pm.training.fast.migration import state_of_release_1
 from benchmarl_pm.training.fast.mirror import Mirror
 from benchmarl_pm.training.fast.mlp import Frames, Memo, outputs
 from benchmarl_pm.training.fast.rollout import Actors, Rollout, Tables, roll_out
@@ -144,10 +145,12 @@ class FastLearner:
         return self.team.tables.frames(agent, _by_frame(holdings), _by_frame(closes))
 
     def state_dict(self) -> dict[str, Any]:
-        return {"state": [torch.tensor(array) for array in self.state], "earned": torch.tensor(self.earned)}
+        return {"state": [torch.tensor(array) for array in self.state.arrays()], "earned": torch.tensor(self.earned)}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.state, self.earned = State(*(array.numpy() for array in state["state"])), state["earned"].numpy()
+        arrays = [array.numpy() for array in state["state"]]
+        self.state = state_of_release_1(arrays, self.game) if len(arrays) == 6 else State.of(arrays)
+        self.earned = state["earned"].numpy()
         self.episodes = len(self.earned)  # a training goes on in as many envs as it began with
 
 

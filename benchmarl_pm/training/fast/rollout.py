@@ -58,7 +58,7 @@ def roll_out(
     steps, squashed = [], actors.distribution.squashed
     memos = [Memo.blank(net, len(actors.tables.now)) for net in actors.nets]
     for step_noise in noise:
-        closes, holdings = game.closes[state.turn], state.holdings
+        closes, holdings = game.closes[state.turn], game.holdings(state)
         drawn = [
             sample(net, actors.tables.frames(agent, holdings, closes), memo, step_noise[agent], actors.distribution)
             for agent, (net, memo) in enumerate(zip(actors.nets, memos, strict=True))
@@ -66,7 +66,7 @@ def roll_out(
         actions, draws, density = (np.array(part).swapaxes(0, 1) for part in zip(*drawn, strict=True))
         state, result = game.step(state, np.ascontiguousarray(actions if squashed else actions.clip(-1, 1), float))
         over = state.age[0] == game.length
-        following = game.closes[state.turn], state.holdings
+        following = game.closes[state.turn], game.holdings(state)
         steps.append((closes, holdings, actions, draws, density, result.targets, result.reward, *following, over))
         if over:
             state = game.reset(game.first_turns(rng, len(closes)))

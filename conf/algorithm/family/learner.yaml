@@ -3,7 +3,6 @@
 defaults:
   - /experiment: base_experiment
   - /learner: base
-  - /protocol: split
   - /model: layers/mlp
   - /model@critic_model: ${model}
   - optional /model_needs: ${model}

@@ -1,0 +1,74 @@
+"""The step from agents' actions to target weights. It is batched, differentiable, and the same in training and testing."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.env.config import Rules
+from benchmarl_pm.env.diversity import Diversity, hold_apart
+from benchmarl_pm.portfolio import Simulator
+from benchmarl_pm.portfolio.arrays import Array, Tables, namespace, softmax, total
+from benchmarl_pm.portfolio.limits import FULLY_INVESTED, WITH_CASH
+from benchmarl_pm.portfolio.record import CASH
+from benchmarl_pm.portfolio.risk import asset_volatility, position_units
+
+
+class Actions(Tables):
+    """Actions are (episodes, agents, size), in [−1, 1]. `allowed` is (agents, assets): what each agent may hold."""
+
+    def __init__(self, simulator: Simulator, rules: Rules, diversity: Diversity, allowed: np.ndarray) -> None:
+        market, mandate = simulator.market, simulator.mandate
+        if mandate.limits.exposures:
+            raise InputError(
+                "a learner cannot train under task.limits.exposures, which take a solver that has no gradient. "
+                "Use the other limits or task.specialists, or an algorithm that needs no training"
+            )
+        if rules.bids_for_cash and CASH in market.tickers:
+            raise InputError(f"a ticker is named {CASH!r}, which task.cash=true needs: rename the series")
+        self.distance = diversity.distance if rules.n_agents > 1 else None
+        if self.distance is not None and rules.action != "softmax":
+            raise InputError(f"diversity.distance needs task.action=softmax, not {rules.action}")
+
+        self.rules, self.allowed = rules, allowed
+        self.size = len(market.tickers) + rules.bids_for_cash
+        self.unrestricted = bool(allowed.all() and market.eligible.all())
+        always_inside = rules.action == "softmax" and mandate.admits_any_long_book(
+            WITH_CASH if rules.cash else FULLY_INVESTED
+        )
+        self.simulator = replace(
+            simulator, allowed=None if allowed.all() else allowed, trusting=self.unrestricted and always_inside
+        )
+        self.units = None  # (bars, assets): the weight that an action of 1 stands for
+        if rules.action == "signed":
+            self.units = simulator.equal_weights
+        elif rules.action == "volatility":
+            self.units = position_units(asset_volatility(market), simulator.equal_weights > 0)
+
+    def targets(self, actions: Array, holdings: Array, close: Array) -> Array:
+        """Weights inside the mandate, `task.trade_rate` of the way from the `holdings` to those that `actions` ask for."""
+        rate, scaled = self.rules.trade_rate, self.rules.action_scale * actions
+        allowed = None if self.unrestricted else self.simulator.eligible[close][:, None] & self.allowed
+        staying = 0 if rate == 1 else (1 - rate) * (holdings if allowed is None else holdings * allowed)
+        if self.units is not None:
+            targets = staying + rate * scaled * self.units[close][:, None]
+        elif rate == 1:
+            targets = self._shares(scaled, allowed)
+        else:
+            staying_cash = (1 - rate) * (1 - total(holdings)) if self.rules.cash else 0
+            targets = staying + self._shares(scaled, allowed) * (1 - total(staying) - staying_cash)
+        return self.simulator.inside_mandate(targets, holdings, close)
+
+    def with_cash(self, weights: Array) -> Array:
+        """`weights` as agents see them: with cash as a last asset, if they bid for it."""
+        if not self.rules.bids_for_cash:
+            return weights
+        return namespace(weights).concatenate([weights, 1 - total(weights)], -1)
+
+    def _shares(self, logits: Array, allowed: Array | None) -> Array:
+        """Choi's Eq. 3.2: a softmax over the assets that each agent may buy. Cash's share is left out."""
+        barred: Array = 0 if allowed is None else ~allowed * -1e9
+        if allowed is not None and self.rules.cash:
+            barred = namespace(logits).concatenate([barred, barred[..., :1] * 0], -1)
+        shares = softmax(logits + barred) if self.distance is None else hold_apart(logits, barred, self.distance)
+        return shares[..., :-1] if self.rules.cash else shares

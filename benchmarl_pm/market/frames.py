@@ -1,0 +1,35 @@
+"""A DataFrame of prices, read by the same rules as a file."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.market.bars import Quotes
+from benchmarl_pm.market.files import file_quotes
+from benchmarl_pm.market.source import Reading
+
+
+def frame_quotes(frame: pd.DataFrame | pd.Series, reading: Reading, rate: str | None) -> Quotes:
+    if not isinstance(frame, pd.DataFrame | pd.Series):
+        raise InputError(f"prices must be a DataFrame or a path, not a {type(frame).__name__}")
+    frame = pd.DataFrame(frame).rename(columns=str)
+    if isinstance(frame.index, pd.PeriodIndex):
+        frame.index = frame.index.to_timestamp(how="end").normalize()
+    if frame.columns.has_duplicates:
+        raise InputError(f"the prices have two columns called {frame.columns[frame.columns.duplicated()][0]}")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "prices.parquet"
+        try:
+            frame.to_parquet(path, compression=None, use_dictionary=False, write_statistics=False)
+            quotes = file_quotes(path, reading, rate=rate)
+        except pa.ArrowException as error:
+            raise InputError(f"the prices must have one type in each column: {error}") from None
+        except InputError as error:
+            raise InputError(
+                str(error).replace(f"{path}, line", "the prices, row").replace(str(path), "the table of prices")
+            ) from None
+    return replace(quotes, bars=quotes.bars.drop(columns=["file", "line"], errors="ignore"))

@@ -1,0 +1,86 @@
+"""`benchmarl_pm.load_policy`: a finished learner's run as a strategy for any prices."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from torch import nn
+
+from benchmarl_pm.core.configuration import Settings
+from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.env.loaded_task import LoadedTask
+from benchmarl_pm.market.inputs import Inputs
+from benchmarl_pm.market.past import Past
+from benchmarl_pm.pipeline.finished import FinishedRun
+from benchmarl_pm.pipeline.learned import Trained
+from benchmarl_pm.portfolio import Findings
+from benchmarl_pm.results.run import Run
+from benchmarl_pm.training.actors import Actor
+
+
+def load_policy(run: str | Path | Run) -> "Policy":
+    """The trained policy of a finished run, given as its folder or as a `Run`.
+
+    >>> policy = pm.load_policy("runs/first")
+    >>> pm.backtest(policy, prices, "task.cost_bps=10")
+    >>> agent = policy.agents[0]
+    >>> torch.export.export(agent, agent.example_inputs())
+    """
+    folder = run.folder if isinstance(run, Run) else run
+    if folder is None:
+        raise InputError("this run has no folder, and so no trained policy")
+    return Policy(FinishedRun.open(folder))
+
+
+class Policy:
+    """A team of trained agents. It refuses to trade on dates that it was trained or selected on."""
+
+    def __init__(self, run: FinishedRun) -> None:
+        if run.stages is None:
+            raise InputError(
+                f"{run.folder} holds no trained policy: {run.settings['algorithm']['name']} trains nothing"
+            )
+        self.run, self.stages = run, run.stages
+
+    @cached_property
+    def _team(self) -> Trained:
+        loaded = LoadedTask.from_settings(self.run.settings, Inputs.open(self.run.folder))
+        return Trained(self.run.settings, loaded, self.stages, Findings())
+
+    @property
+    def _latest(self) -> Sequence[Actor]:
+        return list(self._team.stages.values())[-1][0]
+
+    @property
+    def agents(self) -> nn.ModuleList:
+        """A plain torch module for each agent, from the latest window's best seed: observations in, actions out."""
+        return nn.ModuleList(self._latest)
+
+    def targets(self, past: Past, holdings: pd.Series | np.ndarray) -> pd.Series:
+        """The combined book's weights, if every agent had these `holdings`. For use inside a strategy of your own.
+
+        Each call computes the features from the whole past, so `pm.backtest(policy, ...)` is far faster.
+        """
+        if self._team.rules.foresight or self._team.rules.env or self._latest[0].initial_memory():
+            raise InputError("a policy with a memory, a task.env or foresight must be given to pm.backtest itself")
+        self.stages.require_unseen(past.inputs().market.next_date(len(past.dates) - 1).date(), "the next bar")
+        task: dict[str, Any] = self.run.settings["task"] | {"tickers": list(past.tickers), "volume_impact": 0}
+        settings: Settings = self.run.in_trained_order(self.run.settings | {"task": task})
+        tickers = settings["task"]["tickers"]
+        loaded = LoadedTask.from_settings(settings, past.inputs().of_assets(tickers))
+        if bool(task["benchmark"]) != (loaded.market.benchmark is not None):
+            raise InputError(
+                f"this policy was trained with task.benchmark={task['benchmark']}, and needs the like here"
+            )
+
+        team = self._team.moved_to(loaded)
+        bar = len(loaded.market)
+        loaded.market.require_history(range(bar, bar + 1), team.history)
+        team.begin(range(bar, bar + 1))
+        held = pd.Series(np.asarray(holdings, float), past.columns)[tickers].to_numpy()
+        targets = team.targets(replace(past, row=bar - 1), np.tile(held, (len(team.books), 1)))
+        return pd.Series(targets[-1], tickers)[past.columns]

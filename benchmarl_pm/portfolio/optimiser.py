@@ -1,0 +1,47 @@
+"""What an optimiser is told of its task: its feasible set, what trading costs, and how long it holds."""
+
+import numpy as np
+
+from benchmarl_pm.market.past import Past
+from benchmarl_pm.portfolio.limits import Limits
+from benchmarl_pm.portfolio.mandate import Mandate
+from benchmarl_pm.portfolio.region import Region
+from benchmarl_pm.portfolio.risk import VOLATILITY_BARS, per_bar
+from benchmarl_pm.portfolio.schedule import bars_per_decision
+from benchmarl_pm.portfolio.simulator import Simulator
+
+LARGEST_POSITION = 10  # times wealth, where no limit is given: the solver needs a box
+
+
+class Terms:
+    """The task's mandate, tightened by `algorithm.limits`. Without a cap of its own, an optimiser gets a loose one."""
+
+    def __init__(self, simulator: Simulator, own: Limits) -> None:
+        market = simulator.market
+        self.fees, self.impact = simulator.costs.fees, simulator.costs.impact
+        self.horizon = bars_per_decision(market, simulator.rebalance)
+        self.own = own
+        self.mandate = Mandate(simulator.mandate.limits.tightened(own), market.tickers, "algorithm.limits")
+        capped = self.mandate.limits.tightened(Limits(max_weight=self._cap(len(market.tickers))))
+        everything = np.ones((1, len(market.tickers)), bool)
+        Mandate(capped, market.tickers, "algorithm.limits").require_feasible(everything, market.dates[-1:])
+
+    def _cap(self, assets: int) -> float:
+        leverage = max(1, self.mandate.net[0])
+        own = self.own.max_weight or leverage * min(1.0, max(0.2, 2 / max(assets, 1)))
+        return min(own, self.mandate.max_weight)
+
+    def region(self, holdings: np.ndarray, eligible: np.ndarray, frozen: np.ndarray) -> Region:
+        """The feasible set at one close. Frozen holdings stay, and other assets that are not eligible are sold."""
+        kept = holdings * frozen
+        lower = np.where(eligible, max(self.mandate.min_weight, -LARGEST_POSITION), kept)
+        return self.mandate.region(holdings, lower, np.where(eligible, self._cap(eligible.sum()), kept))
+
+    def finished(self, weights: np.ndarray, past: Past) -> np.ndarray:
+        """A solution, scaled to `algorithm.limits.volatility` if there is one."""
+        if self.own.volatility is None:
+            return weights
+        window = per_bar(*(past.arrays[name][-VOLATILITY_BARS:] for name in ("returns", "return_spans")))
+        return self.mandate.at_target_volatility(
+            weights[None], window, past.bars_per_year, past.arrays["eligible"][-1]
+        )[0]

@@ -1,0 +1,58 @@
+"""The weights that a run's trainings end with, and the dates that they have seen: the content of policy.pt."""
+
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.training import checkpoint
+from benchmarl_pm.training.experiment import Weights
+
+FILE = "policy.pt"
+
+
+@dataclass(frozen=True)
+class Stages:
+    """Walk-forward windows leave one stage each, and a plain split one in all."""
+
+    tickers: tuple[str, ...]
+    width: int  # the last axis of the observations
+    weights: dict[date, list[Weights]]  # of the seeds kept, best first, by the last date that they have seen
+    trained_until: date | None  # the last date that the first stage was trained on; None in a file of release 0.1.0
+
+    def save(self, folder: Path) -> None:
+        content = {
+            "tickers": self.tickers,
+            "width": self.width,
+            "stages": {str(last): best for last, (best, *_) in self.weights.items()},
+            "runners_up": {str(last): others for last, (_, *others) in self.weights.items()},
+            "trained_until": self.trained_until and str(self.trained_until),
+        }
+        checkpoint.save(content, folder / FILE)
+
+    @classmethod
+    def open(cls, folder: Path) -> "Stages":
+        stored = checkpoint.load(folder / FILE)
+        others = stored.get("runners_up", {})
+        weights = {date.fromisoformat(last): [best, *others.get(last, ())] for last, best in stored["stages"].items()}
+        trained_until = date.fromisoformat(stored["trained_until"]) if stored.get("trained_until") else None
+        return cls(tuple(stored["tickers"]), stored["width"], weights, trained_until)
+
+    @property
+    def seen_until(self) -> date:
+        return min(self.weights)
+
+    def require_unseen(self, first: date, what: str) -> None:
+        if first <= self.seen_until:
+            raise InputError(
+                f"{what} starts on {first}, but this policy was trained or selected on dates up to {self.seen_until}: "
+                "start it later"
+            )
+
+    def require_untrained(self, first: date, what: str) -> None:
+        """A later stage trades only dates that it has not seen, so the first decides."""
+        if first <= (last := self.trained_until or self.seen_until):
+            raise InputError(
+                f"{what} starts on {first}, but this policy was trained on dates up to {last}, so its figures there "
+                f"would be in-sample: start {what} later"
+            )
