@@ -5,13 +5,13 @@ import tempfile
 from pathlib import Path
 
 import pandas as pd
-from benchmarks import allocation, breadth, envs, training
+from benchmarks import allocation, backtesting, breadth, envs, training
 from matplotlib.figure import Figure
 
 from benchmarl_pm.sweeps.worker import silenced
 
 ROOT = Path(__file__).parent.parent
-PARTS = ("training", "grid", "envs", "breadth", "allocation")
+PARTS = ("training", "grid", "envs", "breadth", "allocation", "backtest")
 
 
 def main() -> None:
@@ -26,6 +26,7 @@ def main() -> None:
     parts = {
         "training": lambda scratch: training.single(scratch, training.peers_python(args.peers)),
         "grid": lambda scratch: training.grid(scratch, training.peers_python(args.peers)),
+        "backtest": lambda scratch: backtesting.measure(scratch, training.peers_python(args.peers)),
         "envs": envs.measure,
         "breadth": breadth.measure,
         "allocation": lambda scratch: allocation.measure(args.data, scratch),

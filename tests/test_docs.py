@@ -16,6 +16,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RUN = "python -m benchmarl_pm.run "
 EXTENDING = (ROOT / "docs/extending.md").read_text(encoding="utf-8")
+STRATEGIES = (ROOT / "docs/strategies.md").read_text(encoding="utf-8")
 EXPERT = (
     (ROOT / "docs/hierarchy.md").read_text(encoding="utf-8").partition("### Your own expert")[2].partition("\n## ")[0]
 )
@@ -33,7 +34,7 @@ def commands(text, start):
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     """The user's own, with each block that opens with a file's name saved under it."""
-    for block in blocks(EXTENDING + EXPERT, "(?:python|yaml)"):
+    for block in blocks(EXTENDING + EXPERT + STRATEGIES, "(?:python|yaml)"):
         if named := re.match(r"# ([\w/]+\.(?:py|yaml))", block):
             (tmp_path / named[1]).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / named[1]).write_text(block, encoding="utf-8")
@@ -68,11 +69,20 @@ def test_each_of_the_user_s_own_parts_has_an_effect(folder, capsys, words):
 
 
 @pytest.mark.parametrize(
-    "block", [b for b in blocks(EXTENDING, "python") if not b.startswith("#")], ids=["notebook", "envs", "benchmarl"]
+    "block",
+    [b for b in blocks(EXTENDING + STRATEGIES, "python") if not b.startswith("#")],
+    ids=["notebook", "envs", "benchmarl", "backtest", "policy"],
 )
 def test_python_examples(folder, block):
     assert "assert" in block
     exec(block, {})
+
+
+@pytest.mark.parametrize("words", commands(STRATEGIES, RUN), ids=["custom", "fixed", "yardstick"])
+def test_the_user_s_strategies_on_the_command_line(folder, words):
+    found = launch(*words, "task.test=[2015-01-01,2015-01-31]", "task.validation=null", folder="run")
+    own = "custom" if "custom" in found["test"] else "fixed"
+    assert (weights(folder / "run", own).iloc[0] > 0).sum() == {"custom": 5, "fixed": 2}[own]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -41,6 +41,7 @@ class EqualRisk(Rule):
         """Spinu's (2013) damped Newton steps on ½ x'Cx − Σ ln x, for the correlations C."""
         covariance, count = self.covariance.estimate(excess), excess.shape[1]
         correlation = with_variances(covariance, np.ones(count))
+        np.fill_diagonal(correlation, 1)  # a constant price has none
         x = np.full(count, np.sqrt(count / max(correlation.sum(), 1)))
         for _ in range(_NEWTON_STEPS):
             gradient = correlation @ x - 1 / x

@@ -1,5 +1,6 @@
 """Users' tables about their assets: when each was a member of the universe, and what trading it costs."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,7 +23,7 @@ def with_membership(market: Market, path: Path, judged_from: pd.Timestamp) -> Ma
 
     days = market.dates.normalize()
     firsts, stops = days.searchsorted(starts), days.searchsorted(ends.fillna(days[-1]), side="right")
-    columns = pd.Index(market.tickers).get_indexer(table.tickers)
+    columns = _columns(table.tickers, market.tickers)
     members = np.zeros(market.close.shape, bool)
     for column, first, stop in zip(columns, firsts, stops, strict=True):
         if column >= 0:
@@ -37,14 +38,23 @@ def with_membership(market: Market, path: Path, judged_from: pd.Timestamp) -> Ma
     unpriced = (columns < 0) & (stops > np.maximum(firsts, judged.argmax()))
     findings = {
         "Members that the task has no prices for, which may flatter the results": sorted(set(table.tickers[unpriced])),
-        "Not in task.membership, so never held": sorted(set(market.tickers) - set(table.tickers)),
+        "Not in task.membership, so never held": [
+            market.tickers[asset] for asset in np.setdiff1d(range(len(market.tickers)), columns)
+        ],
     }
     notes = [f"{title}: {some(items)}." for title, items in findings.items() if items]
     return replace(market, membership=members, notes=(*market.notes, *notes))
 
 
+def _columns(names: pd.Index, tickers: tuple[str, ...]) -> np.ndarray:
+    """Each name's place among `tickers`, or −1. Vendors write one share class as BRK.B, BRK-B, BRK_B or BRK/B."""
+    plain = {re.sub(r"[-_/ ]", ".", ticker): column for column, ticker in enumerate(tickers)}
+    exact = {ticker: column for column, ticker in enumerate(tickers)}
+    return np.array([exact.get(name, plain.get(re.sub(r"[-_/ ]", ".", name), -1)) for name in names])
+
+
 def read_asset_costs(path: Path, tickers: tuple[str, ...]) -> tuple[np.ndarray, list[str]]:
-    """(assets, 2): each one's `cost_bps` and `borrow_bps`, NaN where the task's own figure serves; and a note on those."""
+    """(assets, 2): each one's `cost_bps` and `borrow_bps`, NaN where the task's figure serves; and a note."""
     table = read_ticker_table(path, tickers)
     if not table.tickers.isin(tickers).any():
         raise InputError(f"{path} (task.asset_costs) names none of the task's assets: {some(tickers)}")

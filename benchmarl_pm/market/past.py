@@ -62,7 +62,7 @@ class Past:
 
     @property
     def series(self) -> pd.DataFrame:
-        """The task's `benchmark`, `vix` and `rate`, where it has them, then a numbered column for each of `task.series`."""
+        """The task's `benchmark`, `vix` and `rate`, if any, then a numbered column for each of `task.series`."""
         named = {role: self.arrays[role] for role in ("benchmark", "vix", "rate") if role in self.arrays}
         return pd.DataFrame(named | dict(enumerate(self.arrays["series"].T)), self.dates)
 
@@ -104,8 +104,8 @@ class Past:
 class History:
     """Hands out the `Past` at ever later closes.
 
-    Its arrays are views of buffers that are filled only as far as the latest close asked for. So no reference leads from
-    a strategy to a later row, and no decision waits for the whole past to be copied.
+    Its arrays are views of buffers that are filled only as far as the latest close asked for. So no reference leads
+    from a strategy to a later row, and no decision waits for the whole past to be copied.
     """
 
     def __init__(self, inputs: Inputs) -> None:

@@ -42,7 +42,7 @@ def launch(
 
     Args:
         overrides: Settings as on the command line, such as "algorithm=ippo" or "task.cost_bps=5".
-        prices: A DataFrame, wide or long, or a path, in place of `data=`. The task is then `custom` unless one is named.
+        prices: A DataFrame, wide or long, or a path, in place of `data=`. The default task is then `custom`.
         folder: Where to write the run; by default a new folder under `runs/`.
         config_dir: A folder with config files of your own.
 

@@ -50,7 +50,7 @@ def _untrained(algorithm: Settings, book: str, key: str, plan: Plan, folder: Pat
 
 
 def _yardstick(given: Any) -> Settings:
-    """An algorithm's name, the user's `module.Name`, or a mapping of `name` and changes to that algorithm's settings."""
+    """An algorithm's name, the user's `module.Name`, or a mapping of a `name` and changes to its settings."""
     changes = dict(given) if isinstance(given, Mapping) else {"name": given}
     name = str(changes.pop("name", None))
     if "." in name:

@@ -1,4 +1,4 @@
-"""The feasible set of an optimiser at one close (Kou et al.'s Eq. 1, with shorts and cash), and its quadratic program."""
+"""An optimiser's feasible set at one close (Kou et al.'s Eq. 1, with shorts and cash), as a quadratic program."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple

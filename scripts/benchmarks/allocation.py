@@ -2,21 +2,21 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import fields
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from benchmarks.processes import row, run
-from benchmarl_pm.pipeline.classical import contender
 from skfolio.model_selection import WalkForward, cross_val_predict
 from skfolio.optimization import MeanRisk, ObjectiveFunction
 from threadpoolctl import threadpool_limits
 
 from benchmarl_pm.core.configuration import compose
-from benchmarl_pm.core.schema import parse
+from benchmarl_pm.core.schema import parse, parse_share
+from benchmarl_pm.hierarchy import Agent, HierarchySettings
 from benchmarl_pm.market import Market, Source, Universe, load_market
-from benchmarl_pm.portfolio import Exchange, Trading
+from benchmarl_pm.market.inputs import Inputs
+from benchmarl_pm.portfolio import Limits, Simulator, Trading, backtest
 
 LOOKBACK, WEEK, CAP, COST_BPS = 180, 5, 0.25, 5
 FIRST, LAST = "2023-04-13", "2025-01-31"
@@ -61,17 +61,19 @@ def _beside_skfolio(path: Path, assets: int) -> list[dict]:
     tickers = ",".join(f"'{ticker}'" for ticker in closes.loc[FIRST:LAST].dropna(axis=1).columns[:assets])
     overrides = ["task=stocks", f"task.tickers=[{tickers}]", "data=files", f"data.path='{path}'"]
     settings = compose([*overrides, "algorithm=hierarchical", f"algorithm.limits.max_weight={CAP}"])
-    universe = parse(Universe, {field.name: settings["task"][field.name] for field in fields(Universe)}, "task")
+    universe = parse_share(Universe, settings["task"], "task")
     loaded = load_market(parse(Source, settings["data"], "data"), universe)
     rows = np.flatnonzero((loaded.dates >= FIRST) & (loaded.dates <= LAST))
     rebalances = (len(rows) - 1 - LOOKBACK) // WEEK
 
     def ours(mode: str) -> None:
         market: Market = loaded.take(rows)  # a fresh panel, with nothing cached
-        exchange = Exchange(market, Trading(cost_bps=COST_BPS, impact=0, rebalance=WEEK, execution_lag=0))
-        algorithm = settings["algorithm"] | {"mode": mode}
+        trading, long_only = Trading(cost_bps=COST_BPS, rebalance=WEEK), Limits(min_weight=0, net=(1, 1))
+        simulator = Simulator.of(Inputs.of(market), trading, long_only)
+        algorithm = {key: value for key, value in settings["algorithm"].items() if key != "name"} | {"mode": mode}
         algorithm["allocator"] = algorithm["allocator"] | {"top_n": None}  # the peer, too, may buy any asset
-        contender(algorithm, exchange, seed=0)(range(LOOKBACK + 1, LOOKBACK + 1 + rebalances * WEEK))
+        agent = Agent(mode, parse(HierarchySettings, algorithm, "algorithm"), simulator, seed=0)
+        agent.findings(backtest(agent, simulator, range(LOOKBACK + 1, LOOKBACK + 1 + rebalances * WEEK)))
 
     def theirs() -> None:
         returns = pd.DataFrame(loaded.close[rows]).pct_change().iloc[1:]

@@ -17,11 +17,15 @@ GRID_RUNS, GRID_FRAMES = 8, 90 * 8080
 
 def peers_python(home: Path) -> Path:
     """The peers' own environment, which is made on first use."""
-    python = home / "bin" / "python"
-    if not (home / "ready").exists():
+    python, wanted, installed = (
+        home / "bin" / "python",
+        (PEERS / "requirements.txt").read_text(),
+        home / "installed.txt",
+    )
+    if not installed.exists() or installed.read_text() != wanted:
         venv.create(home, with_pip=True)
         subprocess.run([python, "-m", "pip", "install", "--quiet", "-r", PEERS / "requirements.txt"], check=True)
-        (home / "ready").touch()
+        installed.write_text(wanted)
     return python
 
 

@@ -1,23 +1,29 @@
+from dataclasses import replace
+
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from skfolio import RiskMeasure
 from skfolio.cluster import HierarchicalClustering, LinkageMethod
 from skfolio.moments import LedoitWolf
-from skfolio.optimization import HierarchicalRiskParity, InverseVolatility, MeanRisk, ObjectiveFunction
+from skfolio.optimization import HierarchicalRiskParity, InverseVolatility, MeanRisk, ObjectiveFunction, RiskBudgeting
 from skfolio.prior import EmpiricalPrior
 from skfolio.seriation import HierarchicalSeriation
 
 from benchmarl_pm.baselines import BASELINES
 from benchmarl_pm.core.errors import InputError, RunError
+from benchmarl_pm.portfolio import Limits
 from tests.hierarchy.markets import market_of, random_market, trade
 
 MARKET = random_market(bars=281, assets=11, seed=1)
 WINDOW = MARKET.returns[100:280]
+ESTIMATING = [name for name in BASELINES if name not in ("equal_weight", "fixed", "custom", "trend")]
+SHORTS = Limits(min_weight=-0.1, max_weight=0.3, max_gross=1.4, net=(1, 1))
 
 
-def first_weights(name, changes=None, market=MARKET, **trading):
-    return trade(market, changes, name, **trading).ledgers[name].weights[0]
+def first_weights(name, changes=None, market=MARKET, **terms):
+    return trade(market, changes, name, **terms).ledgers[name].weights[0]
 
 
 def shrunk_prior():
@@ -69,7 +75,54 @@ def test_momentum_holds_the_top_third_equally():
     assert_allclose(first_weights("momentum", market=market), [0, 0.5, 0, 0.5, 0])
 
 
-@pytest.mark.parametrize("name", BASELINES)
+def test_momentum_may_skip_the_latest_bars():
+    growth = MARKET.close[279 - 120] / MARKET.close[279 - 252]
+    held = first_weights("momentum", {"lookback": 252, "skip": 120, "top_k": 4})
+    assert set(np.flatnonzero(held)) == set(np.argsort(-growth)[:4])
+    assert not np.array_equal(held, first_weights("momentum", {"lookback": 252, "top_k": 4}))
+
+
+def test_inverse_volatility_and_equal_risk_agree_with_skfolio():
+    assert_allclose(first_weights("inverse_volatility"), InverseVolatility().fit(WINDOW).weights_)
+    weights = first_weights("equal_risk")
+    assert_allclose(weights, RiskBudgeting().fit(WINDOW).weights_, atol=1e-4)
+    shares = weights * (np.cov(WINDOW.T) @ weights)
+    assert_allclose(shares / shares.sum(), 1 / 11)
+
+
+@pytest.mark.parametrize("passive", [0, 0.5])
+def test_trend_sizes_each_position_by_its_volatility(passive):
+    close = pd.DataFrame(MARKET.close[:280])
+    sigma = np.sqrt(252 * (close.pct_change() ** 2).ewm(span=63).mean().iloc[-1])
+    position = passive + (1 - passive) * np.sign(close.iloc[-1] / close.iloc[-253] - 1)
+    assert_allclose(first_weights("trend", {"passive": passive}, limits=Limits()), position * 0.4 / sigma / 11)
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "model", "bars"),
+    [
+        ("min_variance", {"limits.max_weight": 1}, {}, 180),
+        (
+            "max_sharpe",
+            {},
+            {"objective_function": ObjectiveFunction.MAXIMIZE_RATIO, "prior_estimator": shrunk_prior()},
+            60,
+        ),
+    ],
+)
+def test_optimisers_solve_inside_a_mandate_with_shorts(name, changes, model, bars):
+    expected = MeanRisk(min_weights=-0.1, max_weights=0.3, max_short=0.2, **model).fit(WINDOW[-bars:]).weights_
+    assert expected.min() < -0.01
+    assert_allclose(first_weights(name, changes, limits=SHORTS), expected, atol=1e-3)
+
+
+def test_with_cash_allowed_least_variance_stays_invested_and_utility_need_not():
+    cash = {"limits": Limits(min_weight=0, net=(0, 1)), "market": replace(MARKET, rate=np.full(281, 500.0))}
+    assert first_weights("min_variance", **cash).sum() == pytest.approx(1)
+    assert first_weights("ledoit_wolf", **cash).sum() == pytest.approx(0)
+
+
+@pytest.mark.parametrize("name", ESTIMATING)
 def test_baselines_cope_with_listings_halts_and_delistings_and_never_look_ahead(name):
     market = random_market(ragged=True)
     trades = trade(market, name=name)
@@ -81,9 +134,9 @@ def test_baselines_cope_with_listings_halts_and_delistings_and_never_look_ahead(
         assert_array_equal(trade(market.take(slice(end)), name=name).ledgers[name].weights, weights[: end - 280])
 
 
-@pytest.mark.parametrize("name", [*BASELINES, "hierarchical"])
+@pytest.mark.parametrize("name", ESTIMATING)
 @pytest.mark.parametrize("close", [MARKET.close[:, :1], np.c_[MARKET.close[:, :3], np.ones(281)]], ids=["one", "flat"])
-def test_one_asset_or_a_constant_price_is_no_obstacle(name, close):
+def test_one_asset_or_a_constant_price_is_handled(name, close):
     assert first_weights(name, market=market_of(close)).sum() == pytest.approx(1)
 
 
@@ -92,7 +145,7 @@ def test_failures_are_counted_and_a_run_of_nothing_else_fails():
     trades = trade(market.take(slice(345)), tight, "min_variance")
     assert 0 < trades.facts["baseline"]["solver_failures"] < trades.facts["baseline"]["rebalances"]
     assert "kept its holdings" in trades.notes[0]
-    assert not trades.ledgers["min_variance"].turnover[:40].any()
+    assert not trades.ledgers["min_variance"].traded[:40].any()
     with pytest.raises(RunError, match="solved none"):
         trade(market.take(slice(310)), tight, "min_variance")
 

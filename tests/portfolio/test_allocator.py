@@ -1,5 +1,8 @@
+from types import SimpleNamespace
+
 import clarabel
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
@@ -7,19 +10,23 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.market import Market
 from benchmarl_pm.portfolio.allocator import Allocator
-from benchmarl_pm.portfolio.limits import Exposure, Limits, Mandate
+from benchmarl_pm.portfolio.limits import Exposure, Limits
+from benchmarl_pm.portfolio.optimiser import Terms
+from tests.portfolio.simulating import simulator
 
 
 def region_of(holdings, cap=1.0, turnover=None, exposures=(), frozen=(), delisted=()):
     rows = np.arange(len(holdings))
-    mandate = Mandate(Limits(max_weight=cap, max_turnover=turnover, exposures=exposures), tuple(map(str, rows)))
-    return mandate.region(np.array(holdings), ~np.isin(rows, [*frozen, *delisted]), np.isin(rows, frozen))
+    market = Market(pd.bdate_range("2020", periods=2), tuple(map(str, rows)), np.ones((2, len(rows))), 252, "files")
+    terms = Terms(simulator(market), Limits(max_weight=cap, max_turnover=turnover, exposures=exposures))
+    return terms.region(np.array(holdings), ~np.isin(rows, [*frozen, *delisted]), np.isin(rows, frozen))
 
 
 def allocate(mean, covariance, region, fee=0.0, impact=0.0, **changes):
     allocator = Allocator(**{"risk_aversion": 5, "turnover_penalty": 1, "top_n": None, "concentration": 1} | changes)
-    return allocator.allocate(np.array(mean), covariance, region, np.full(len(mean), fee), np.full(len(mean), impact))
+    return allocator.allocate(np.array(mean), covariance, 0, region, SimpleNamespace(fees=fee, impact=impact))
 
 
 def problem(rng, assets):

@@ -3,63 +3,13 @@ from datetime import date
 import numpy as np
 import pandas as pd
 import pytest
-from benchmarl_pm.env.loaded_task import LoadedTask
 
-from benchmarl_pm.core.errors import InputError, RunError
-from benchmarl_pm.market import Market, Period
-from benchmarl_pm.portfolio import Exchange, Record, Trading, backtest, equal_weight, metrics
+import benchmarl_pm as pm
+from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.market import Period
+from benchmarl_pm.portfolio import metrics
 from benchmarl_pm.portfolio.team import agent_shares
-
-NAN = np.nan
-
-
-def exchange(close, dates=None, cash=False, year=252, market=None, **trading):
-    close = np.array(close, float)
-    dates = pd.bdate_range("2020-01-01", periods=len(close)) if dates is None else pd.DatetimeIndex(dates)
-    panel = Market(dates, tuple("ABC"[: close.shape[1]]), close, year, "files", **(market or {}))
-    return Exchange(
-        panel, Trading(**{"cost_bps": 0, "impact": 0, "rebalance": "daily", "execution_lag": 0} | trading), cash
-    )
-
-
-def always(*weights):
-    return lambda close, holdings: np.array(weights, float)
-
-
-def test_two_bars_by_hand():
-    ledger = backtest(always(0.8, 0.2), exchange([[10, 10], [11, 9], [11, 18]], cost_bps=10), range(1, 3))
-    drifted = 0.88 / 1.06
-    np.testing.assert_allclose(ledger.turnover, [0.6, 2 * (drifted - 0.8)])
-    np.testing.assert_allclose(ledger.net, [0.06 - 0.0006, 0.2 - 0.002 * (drifted - 0.8)])
-
-
-def test_a_lag_delays_the_trade():
-    ledger = backtest(always(1, 0), exchange(np.ones((5, 2)), execution_lag=2), range(1, 5))
-    np.testing.assert_array_equal(ledger.weights[:, 0], [0.5, 0.5, 1, 1])
-
-
-def test_cash_earns_yesterdays_rate_and_trades_free():
-    venue = exchange(np.ones((3, 1)), cash=True, cost_bps=100, market={"rate": np.array([25.2, 50.4, 999])})
-    np.testing.assert_allclose(backtest(always(0, 1), venue, range(1, 3)).net, [0.001 - 0.01, 0.002])
-
-
-def test_an_unpriced_asset_is_frozen_and_then_earns_the_whole_move():
-    ledger = backtest(always(0.5, 0.5), exchange([[10, 10], [20, NAN], [20, NAN], [20, 13]]), range(1, 4))
-    np.testing.assert_allclose(ledger.weights[:, 1], [1 / 2, 1 / 3, 1 / 3])
-    np.testing.assert_allclose(ledger.gross, [0.5, 0, 0.1])
-
-
-def test_a_stale_asset_is_closed_with_costs_and_a_late_one_has_no_weight():
-    close = [[1, 1, NAN], [1, NAN, NAN], [1, NAN, NAN], [1, NAN, NAN], [1, NAN, 5], [1, NAN, 5]]
-    venue = exchange(close, cost_bps=10, market={"max_stale_days": 2})
-    ledger = backtest(equal_weight(venue), venue, range(1, 6))
-    np.testing.assert_allclose(ledger.weights, [[0.5, 0.5, 0]] * 3 + [[1, 0, 0], [0.5, 0, 0.5]])
-    np.testing.assert_allclose(ledger.net, [0, 0, 0, -0.001, -0.001])
-
-
-def test_weights_that_are_not_numbers_stop_the_run():
-    with pytest.raises(RunError, match="2020-01-01"):
-        backtest(always(NAN, 1), exchange(np.ones((3, 2))), range(1, 3))
+from tests.portfolio.simulating import simulator
 
 
 @pytest.mark.parametrize(
@@ -67,12 +17,13 @@ def test_weights_that_are_not_numbers_stop_the_run():
     [
         ("weekly", ["03-20", "03-22", "04-01", "04-05"]),  # Good Friday's falls on Monday
         ("monthly", ["03-20", "04-01"]),  # and so does the month's last weekday
+        ("quarterly", ["03-20", "04-01"]),
         (5, ["03-20", "03-27", "04-04"]),
     ],
 )
 def test_schedules(rebalance, expected):
     dates = pd.bdate_range("2024-03-18", "2024-04-09").drop("2024-03-29")
-    closes = exchange(np.ones((len(dates), 1)), dates, rebalance=rebalance).decision_closes(range(3, len(dates)))
+    closes = simulator(np.ones((len(dates), 1)), dates, rebalance=rebalance).decision_closes(range(3, len(dates)))
     assert list(dates[closes].strftime("%m-%d")) == expected
 
 
@@ -80,13 +31,13 @@ def test_schedules(rebalance, expected):
 def test_intraday_schedules_restart_each_day(rebalance, expected):
     days = {"2025-07-02": 5, "2025-07-03": 3, "2025-07-07": 3}
     dates = np.concatenate([pd.date_range(f"{day} 09:30", periods=n, freq="h") for day, n in days.items()])
-    venue = exchange(np.ones((11, 1)), dates, year=252 * 5, rebalance=rebalance)
+    venue = simulator(np.ones((11, 1)), dates, year=252 * 5, rebalance=rebalance)
     assert list(venue.decision_closes(range(1, 11))) == expected
 
 
 def test_a_period_needs_its_history():
     with pytest.raises(InputError, match="too little history"):
-        exchange(np.ones((9, 1))).market.bars(Period(date(2020, 1, 6), date(2020, 1, 9)), history=3)
+        simulator(np.ones((9, 1))).market.bars(Period(date(2020, 1, 6), date(2020, 1, 9)), history=3)
 
 
 def test_metrics_by_hand():
@@ -105,8 +56,9 @@ def test_metrics_by_hand():
 
 def test_shares_of_the_combined_book_come_from_past_bars():
     excess = np.array([[0.01, 0.02], [0.03, -0.06], [0.5, 0.5]])
-    np.testing.assert_allclose(agent_shares(excess, "inverse_volatility", 2), [[0.5, 0.5], [0.5, 0.5], [0.8, 0.2]])
-    np.testing.assert_allclose(agent_shares(excess, "sharpe", 2)[2], [1, 0])
+    np.testing.assert_allclose(agent_shares(excess[:1], "inverse_volatility", 2, 2), [0.5, 0.5])
+    np.testing.assert_allclose(agent_shares(excess[:2], "inverse_volatility", 2, 2), [0.8, 0.2])
+    np.testing.assert_allclose(agent_shares(excess[:2], "sharpe", 2, 2), [1, 0])
 
 
 SECTORS = ("task=sector_pm", "sectors.csv")
@@ -132,11 +84,8 @@ PAPER = "task.test=[2024-01-03,2025-01-30]"
     ],
 )
 def test_independently_computed_reference_values(shared, where, overrides, portfolio, expected):
-    data = "data=files", f"data.path='{shared}/market/{where[1]}'"
-    arena = LoadedTask.from_overrides(where[0], *data, "task.rebalance=daily", "task.cost_bps=0", *overrides)
-    venue, bars = arena.exchange, arena.bars("test")
-    ledgers = {"equal_weight": backtest(equal_weight(venue), venue, bars)}
-    found = Record(venue.market, bars, venue.assets, arena.task.cost_bps, ledgers).metrics()
+    terms = where[0], "task.rebalance=daily", "task.cost_bps=0", *overrides
+    found = pm.backtest("equal_weight", shared / "market" / where[1], *terms).metrics["test"]
     assert (
         tuple(round(found[portfolio][name], 4) for name in ("total_return", "cagr", "sharpe", "max_drawdown"))
         == expected

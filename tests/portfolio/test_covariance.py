@@ -3,6 +3,8 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.covariance import LedoitWolf
 
+from benchmarl_pm.market.inputs import Inputs
+from benchmarl_pm.market.past import History
 from benchmarl_pm.portfolio.covariance import Covariance, ledoit_wolf, trailing_returns, with_variances
 from tests.hierarchy.markets import random_market
 
@@ -25,6 +27,7 @@ def test_new_variances_keep_the_correlations():
 
 def test_a_late_listing_keeps_its_own_moments_and_waits_for_twenty_returns():
     market = random_market(ragged=True)
-    assert [trailing_returns(market, close, 180)[1][0] for close in (319, 320)] == [False, True]
-    padded, own = trailing_returns(market, 350, 180)[0][:, 0], market.returns[301:351, 0]
+    history = History(Inputs.of(market))
+    assert [trailing_returns(history.until(close), 180)[1][0] for close in (319, 320)] == [False, True]
+    padded, own = trailing_returns(history.until(350), 180)[0][:, 0], market.returns[301:351, 0]
     assert_allclose([padded.mean(), padded.var(ddof=1)], [own.mean(), own.var(ddof=1)])
