@@ -1,6 +1,7 @@
 """Plain settings into checked dataclasses, and dotted names into the user's own objects."""
 
 import dataclasses
+import functools
 import pkgutil
 import sys
 from collections.abc import Mapping
@@ -26,10 +27,15 @@ _STRICT = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=F
 def parse(schema: type[T], settings: Any, key: str) -> T:
     """Build the dataclass `schema` from the settings found under the config key `key`."""
     try:
-        # A dataclass takes pydantic's configuration only from a container around it.
-        return TypeAdapter(list[schema], config=_STRICT).validate_python([settings])[0]  # type: ignore[valid-type]
+        return _adapter(schema).validate_python([settings])[0]
     except ValidationError as error:
         raise InputError("\n".join(dict.fromkeys(_explain(fault, key) for fault in error.errors()))) from None
+
+
+@functools.cache
+def _adapter(schema: Any) -> TypeAdapter:
+    """A dataclass takes pydantic's configuration only from a container around it."""
+    return TypeAdapter(list[schema], config=_STRICT)
 
 
 def parse_share(schema: type[T], settings: Mapping[str, Any], key: str) -> T:

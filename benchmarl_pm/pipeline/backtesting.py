@@ -118,7 +118,9 @@ def _starting_at(bar: int, plan: Plan) -> Plan:
     task = plan.settings["task"] | {"test": [str(first), str(universe.test.last)]}
     if universe.train is None and universe.validation is None:
         task["history_days"] += (first - universe.test.first).days
-    return Plan.of(plan.settings | {"task": task}, plan.loaded.inputs)
+    later_plan = Plan.of(plan.settings | {"task": task}, plan.loaded.inputs)
+    vars(later_plan.loaded)["simulator"] = plan.loaded.simulator  # which the periods do not change, and is slow to make
+    return later_plan
 
 
 def _day(value: str | date) -> str:

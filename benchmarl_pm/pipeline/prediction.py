@@ -68,7 +68,7 @@ def predict(
     if portfolio not in owners:
         raise InputError(f"this run has no portfolio {portfolio}: choose one of {', '.join(sorted(owners))}")
     bars = range(start, len(market) + 1)  # the last is the bar that is still to come
-    ledgers = walk_forward(plan, owners[portfolio], bars)
+    (ledgers,) = walk_forward(plan, [owners[portfolio]], bars)
     if len(market) - 1 - plan.task.trading.execution_lag not in plan.loaded.simulator.decision_closes(bars):
         notes.append("No rebalance falls on this close: these are the last one's weights, as they have drifted.")
     if ledgers[portfolio].ruin is not None:

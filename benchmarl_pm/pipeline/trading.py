@@ -10,7 +10,8 @@ from benchmarl_pm.market.bars import stamp
 from benchmarl_pm.pipeline.plan import Plan, learns
 from benchmarl_pm.pipeline.rate_check import rate_notes
 from benchmarl_pm.pipeline.unused_settings import unused_notes
-from benchmarl_pm.portfolio import Findings, Ledger, Record, Strategy, backtest
+from benchmarl_pm.portfolio import Findings, Ledger, Record, Strategy
+from benchmarl_pm.portfolio.backtest import side_by_side
 from benchmarl_pm.portfolio.record import EQUAL_WEIGHT
 from benchmarl_pm.portfolio.team import COMBINED
 from benchmarl_pm.results.outcome import Outcome
@@ -36,10 +37,10 @@ def require_tradable(plan: Plan, strategies: Sequence[Strategy]) -> None:
         plan.loaded.simulator.require_feasible(bars)
 
 
-def walk_forward(plan: Plan, strategy: Strategy, bars: range) -> dict[str, Ledger]:
-    """The ledger of each of the strategy's books, refitted at the start of each of the protocol's windows."""
+def walk_forward(plan: Plan, strategies: Sequence[Strategy], bars: range) -> list[dict[str, Ledger]]:
+    """The ledgers of each strategy, which is refitted at the start of each of the protocol's windows."""
     refits = plan.protocol.refits(plan.task.universe, plan.market, bars)
-    return backtest(strategy, plan.loaded.simulator, bars, refits)
+    return side_by_side(strategies, plan.loaded.simulator, bars, refits)
 
 
 def record_of(plan: Plan, ledgers: dict[str, Ledger], bars: range) -> Record:
@@ -49,14 +50,12 @@ def record_of(plan: Plan, ledgers: dict[str, Ledger], bars: range) -> Record:
 def outcome_of(plan: Plan, strategy: Strategy, rivals: Sequence[Strategy], training: Findings) -> Outcome:
     records, findings = {}, Findings()
     for period, bars in judged_periods(plan).items():
-        own = walk_forward(plan, strategy, bars)
-        findings = strategy.findings(own) if period == "test" else findings
+        own, *others = walk_forward(plan, [strategy, *rivals], bars)
         ledgers = {name: own[name] for name in strategy.reported}
-        for rival in rivals:
-            traded = walk_forward(plan, rival, bars)
-            ledgers[rival.headline] = traded[rival.headline]
-            if period == "test":
-                findings |= Findings(notes=rival.findings(traded).notes)
+        ledgers |= {rival.headline: traded[rival.headline] for rival, traded in zip(rivals, others, strict=True)}
+        findings = strategy.findings(own)  # those of the test, which comes last, are kept
+        for rival, traded in zip(rivals, others, strict=True):
+            findings |= Findings(notes=rival.findings(traded).notes)
         records[period] = record_of(plan, ledgers, bars)
 
     validation, test = records.get("validation"), records["test"]

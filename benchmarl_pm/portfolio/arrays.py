@@ -17,9 +17,11 @@ def namespace(array: Array) -> Any:
 
 def total(values: Array) -> Array:
     """The sum over the last axis, which stays, with length one."""
-    if isinstance(values, np.ndarray) and values.size > 256 and (len(values) > 1 or values.shape[-1] > 256):
+    if not isinstance(values, np.ndarray):
+        return values.sum(-1, keepdim=True)
+    if values.size > 256 and (len(values) > 1 or values.shape[-1] > 256):
         return np.einsum("...i->...", values)[..., None]  # `sum` is slower over a batch, or a long row
-    return values.sum(-1)[..., None]
+    return np.add.reduce(values, -1, keepdims=True)
 
 
 def gross(weights: Array) -> Array:

@@ -11,7 +11,7 @@ import benchmarl_pm as pm
 
 PEER = Path(__file__).parent / "peers" / "cvxportfolio_peer.py"
 TERMS = (
-    "rate=3 cost_bps=5 borrow_bps=200 financing_bps=100 volume_impact=1 capital=2e7 "
+    "rate=3 cost_bps=5 borrow_bps=200 financing_bps=100 volume_impact=1 capital=2e5 "
     "limits.min_weight=null limits.net=null"
 )
 WARM_UP = 70  # bars before the first weights

@@ -128,11 +128,11 @@ def test_a_step_is_pure_and_the_same_on_torch():
 def test_cvxportfolio_agrees_on_a_levered_long_short_book():
     """The file holds made-up prices and weights, and what `scripts/benchmarks/peers/cvxportfolio_peer.py` earned."""
     table = pd.read_csv(Path(__file__).with_name("cvxportfolio.csv"), parse_dates=["date"])
-    terms = "rate=3 cost_bps=5 borrow_bps=200 financing_bps=100 volume_impact=1 capital=2e7"
+    terms = "rate=3 cost_bps=5 borrow_bps=200 financing_bps=100 volume_impact=1 capital=2e5"
     settings = [f"task.{each}" for each in (*terms.split(), "limits.min_weight=null", "limits.net=null")]
     weights = table.pivot(index="date", columns="ticker", values="weight")
     run = pm.backtest(weights, table[["date", "ticker", "close", "volume"]], *settings)
     theirs = table.groupby("date")["cvxportfolio"].first().dropna()
     ours, free = run.returns()[run.headline], pm.backtest(weights, table.iloc[:, :3], *settings[:1], *settings[-2:])
-    assert (free.returns()[free.headline] - ours).mean() > 1e-3
-    assert_allclose(ours, theirs, atol=2e-5)
+    assert (free.returns()[free.headline] - ours).mean() > 4e-4
+    assert_allclose(ours, theirs, atol=2e-6)  # the least of the costs, financing, is 1.2e-5 a day

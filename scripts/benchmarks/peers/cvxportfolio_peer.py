@@ -12,7 +12,7 @@ import cvxportfolio as cvx
 import numpy as np
 import pandas as pd
 
-YEAR, WINDOW, CAPITAL = 252, 63, 2e7
+YEAR, WINDOW, CAPITAL = 252, 63, 2e5
 RATE, FEE, BORROWING, FINANCING = 0.03, 5e-4, 0.02, 0.01
 
 
@@ -33,10 +33,12 @@ def main(book_path, returns_path):
     returns = close.pct_change()
     sigma = returns.rolling(WINDOW, min_periods=2).std(ddof=0).bfill()
     traded = (close * volume).rolling(WINDOW, min_periods=1).mean()
-    short_fees = 100 * ((1 + BORROWING / YEAR) ** YEAR - 1)  # it compounds a yearly percentage
+    # It compounds a yearly percentage over calendar days, so it is handed the rate that comes to a bar's share.
+    days = close.index.to_series().diff().shift(-1).dt.days.fillna(1)
+    short_fees = 100 * ((1 + BORROWING / YEAR) ** (365.24 / days) - 1)
     costs = [
         cvx.TransactionCost(a=FEE, b=1.0, sigma=sigma),
-        cvx.HoldingCost(short_fees=short_fees, periods_per_year=YEAR),
+        cvx.HoldingCost(short_fees=short_fees),
         Financing(),
     ]
     opening = pd.Series(np.r_[np.full(close.shape[1], CAPITAL / close.shape[1]), 0], weights.columns)
