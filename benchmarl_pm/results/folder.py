@@ -121,7 +121,9 @@ def read_settings(folder: Path) -> dict[str, Any]:
     """A run's settings as plain data, with today's defaults for the keys that its version did not have."""
     claim = read_identity(folder)
     if not (folder / CONFIG).exists():
-        raise InputError(f"{folder} has no {CONFIG}: the run was stopped before it began, so give its command again")
+        has_begun = any(any(folder.glob(pattern)) for pattern in _WRITTEN if pattern != integrity.CHECKSUMS)
+        cause = "it was deleted, so restore it or" if has_begun else "the run was stopped before it began, so"
+        raise InputError(f"{folder} has no {CONFIG}: {cause} give its command again")
     with integrity.reading(folder / CONFIG):
         stored = read_mapping(folder / CONFIG)
         if _digest(stored) != claim["settings"]:
