@@ -13,7 +13,7 @@ import pandas as pd
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market.bars import place, some, stamp
 
-EVIDENCE = ("factor", "previous", "change")  # the first that corrects a bar has the last word on it
+EVIDENCE = ("factor", "new_shares", "previous", "change")  # the first that corrects a bar has the last word on it
 SPLIT = 0.18  # the log ratio from which a correction counts as a split: 6:5
 LEAST = 0.002  # and below which a disagreement is not worth one
 BASE = 100.0  # the price before the first return
@@ -50,11 +50,10 @@ def split_adjusted(bars: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
             bars["ticker"][large], bars["date"][large], np.exp(corrections[large]), strict=True
         )
     ]
+    small = _counts(bars, (corrections != 0) & ~large)
     findings = {
         "Splits corrected by the file's own split factor, previous close or return": splits,
-        "Bars corrected by the same for dividends or other small adjustments": _counts(
-            bars, (corrections != 0) & ~large
-        ),
+        "Bars corrected by the file's own columns for dividends or other small adjustments": small,
     }
     notes = [f"{title}: {some(items)}." for title, items in findings.items() if items]
     return bars.drop(columns=evidence).assign(**scaled), notes
@@ -74,6 +73,8 @@ def _corrections(series: dict[str, np.ndarray]) -> np.ndarray:
     close = series["close"][1:]
     moves = np.nan_to_num(np.diff(np.log(series["close"])), posinf=0, neginf=0)
     found = [_by_factor(moves, series["factor"])] if "factor" in series else []
+    if "new_shares" in series:
+        found.append(_by_factor(moves, 1 + series["new_shares"], on_the_day=True))
     if "previous" in series:
         found.append(_by_stated_moves(moves, [close / series["previous"][1:] - 1], series))
     if "change" in series:
@@ -91,12 +92,12 @@ def _volatility(moves: np.ndarray) -> float:
     return 1.48 * float(np.median(ordinary)) if len(ordinary) else 0.0
 
 
-def _by_factor(moves: np.ndarray, factor: np.ndarray) -> np.ndarray:
+def _by_factor(moves: np.ndarray, factor: np.ndarray, *, on_the_day: bool = False) -> np.ndarray:
     """Vendors give a factor on the day or cumulatively, either way up, and beside raw or adjusted closes."""
     logs = pd.Series(np.log(np.where(factor > 0, factor, np.nan)))
     marked = logs.fillna(0) != 0
     lasts = (logs.diff().abs() < SPLIT) | (logs.index == 0)
-    is_cumulative = 2 * (marked & lasts).sum() >= marked.sum()
+    is_cumulative = not on_the_day and 2 * (marked & lasts).sum() >= marked.sum()
     ratios = (logs.ffill().diff() if is_cumulative else logs).fillna(0).to_numpy()[1:]
     if np.count_nonzero(np.abs(ratios) >= SPLIT) > max(3, len(ratios) / 10):
         return np.zeros(len(moves))  # the column measures something else
@@ -128,15 +129,30 @@ def _by_stated_moves(moves: np.ndarray, readings: list[np.ndarray], series: dict
     distances = np.abs([gaps, returns - moves, returns - np.expm1(moves)])
     disagrees = (distances > max(LEAST, 8 * error)).all(0) & (np.abs(gaps) > unseen)
     splits = disagrees & (np.abs(gaps) >= SPLIT) & (np.abs(stated) < np.abs(moves))
-    # A dividend stands alone. A run of gaps, or a return since the open, is a column that means something else.
+    # A dividend stands alone and adds to the return. A run of gaps, or a return since the open, means something else.
     alone = np.convolve(disagrees, [1, 1, 1])[1:-1] == 1
     since_open = np.abs(stated - np.log(series["close"] / series.get("open", np.nan))[1:]) <= max(1e-4, 4 * error)
-    small = disagrees & (np.abs(gaps) < SPLIT) & alone & ~since_open
+    small = disagrees & (np.abs(gaps) < SPLIT) & ~since_open
+    edited = _may_be_edited(stated, gaps[small])
     for bar in np.flatnonzero(splits):
-        exact = np.sign(gaps[bar]) * np.log(float(Fraction(np.exp(abs(gaps[bar]))).limit_denominator(10)))
-        if abs(exact - gaps[bar]) <= 3 * error:  # a rounded return gives only roughly the split's ratio
+        # A crash whose return was capped or blanked leaves a gap too, but not one of a split's simple ratios.
+        terms = Fraction(np.exp(abs(gaps[bar]))).limit_denominator(4 if edited[bar] else 10)
+        exact = np.sign(gaps[bar]) * np.log(float(terms))
+        if edited[bar] and abs(exact - gaps[bar]) > max(LEAST, 3 * error):
+            splits[bar] = False
+        elif abs(exact - gaps[bar]) <= 3 * error:  # a rounded return gives only roughly the split's ratio
             gaps[bar] = exact
-    return np.where(splits | small, gaps, 0)
+    dividends = small & alone & (gaps > 0) & ~edited
+    return np.where(splits | dividends, gaps, 0)
+
+
+def _may_be_edited(stated: np.ndarray, small_gaps: np.ndarray) -> np.ndarray:
+    """Which returns may have been filled in or capped: zeros and the extremes, or all if many are too low."""
+    if np.count_nonzero(small_gaps < 0) >= max(2, len(small_gaps) / 4):
+        return np.ones(len(stated), bool)
+    known = stated[np.isfinite(stated)]
+    extremes = [known.min(), known.max()] if len(known) >= 20 else []
+    return np.isin(stated, [0, *extremes])
 
 
 def _skipped(dates: np.ndarray) -> np.ndarray:
@@ -148,8 +164,8 @@ def _skipped(dates: np.ndarray) -> np.ndarray:
     return np.maximum(np.round(steps / np.median(steps)) - 1, 0)
 
 
-def compounded(bars: pd.DataFrame, values: str, rate: str | None) -> tuple[pd.DataFrame, list[str]]:
-    """Prices from bars whose `close` is a return, or NaN. The series `rate` is left as it is.
+def compounded(bars: pd.DataFrame, values: str, rate: str | None, vix: str | None) -> tuple[pd.DataFrame, list[str]]:
+    """Prices from bars whose `close` is a return, or NaN. The series `rate` and `vix` are left as they are.
 
     Each series starts at `BASE` on the bar before its first return, and ends at 0 if it loses everything.
     """
@@ -159,9 +175,13 @@ def compounded(bars: pd.DataFrame, values: str, rate: str | None) -> tuple[pd.Da
     missing = bars["close"].isna() | bars["close"].round(4).isin(codes)
     known = (~missing).groupby(bars["ticker"], observed=True).cumsum()
     inside = missing & (known > 0) & (known < known.groupby(bars["ticker"], observed=True).transform("max"))
-    holes = _counts(bars, inside & (bars["ticker"] != rate))
+    is_level = bars["ticker"].isin([rate, vix])
+    holes = _counts(bars, inside & ~is_level)
 
-    rates, bars = bars[~missing & (bars["ticker"] == rate)], bars[~missing & (bars["ticker"] != rate)]
+    levels, bars = bars[~missing & is_level], bars[~missing & ~is_level]
+    if len(falls := levels[(levels["ticker"] == vix) & (levels["close"] <= 0)]):
+        fault = f"task.vix={vix} is {falls['close'].iloc[0]:g} on {stamp(falls['date'].iloc[0])}"
+        raise InputError(f"{place(falls.iloc[0])}{fault}. Give its level, such as 18.5, even among returns")
     returns = bars["close"] / (100 if in_percent else 1)
     _check_returns(bars, returns, values)
     prices = BASE * (1 + returns).groupby(bars["ticker"], observed=True).cumprod()
@@ -169,13 +189,14 @@ def compounded(bars: pd.DataFrame, values: str, rate: str | None) -> tuple[pd.Da
     firsts = bars.drop_duplicates("ticker")
     earlier = calendar.insert(0, _bar_before(calendar))
     bases = firsts.assign(date=earlier[calendar.get_indexer(firsts["date"])], close=BASE)
-    bars = pd.concat([bases.assign(is_adjusted=True), bars.assign(is_adjusted=True), rates])
+    bars = pd.concat([bases.assign(is_adjusted=True), bars.assign(is_adjusted=True), levels])
 
     notes = [f"Prices are compounded from returns, starting at {BASE:g} on the bar before the first return."]
     if holes:
         notes.append(f"Missing returns, over which the price is taken not to have moved: {some(holes)}.")
-    if len(rates):
-        notes.append(f"{rate} is not compounded: as task.rate, it is read in percent a year.")
+    for ticker, reading in (rate, "task.rate, it is read in percent a year"), (vix, "task.vix, it is read as a level"):
+        if (levels["ticker"] == ticker).any():
+            notes.append(f"{ticker} is not compounded: as {reading}.")
     return bars.sort_values(["ticker", "date"], ignore_index=True), notes
 
 
@@ -191,7 +212,7 @@ def _check_returns(bars: pd.DataFrame, returns: pd.Series, values: str) -> None:
     if too_large.any():
         bar = bars[bars["ticker"] == too_large.idxmax()].iloc[0]
         fault = f"as data.values={values}, {bar['ticker']} would move by {usual[bar['ticker']]:.0%} on a usual bar"
-        raise InputError(f"{place(bar)}{fault}. Delete it if it holds no returns, or set {fix}")
+        raise InputError(f"{place(bar)}{fault}. If it holds no returns, delete it or name it as task.vix; or set {fix}")
 
 
 def _bar_before(calendar: pd.DatetimeIndex) -> pd.Timestamp:

@@ -12,7 +12,7 @@ from benchmarl_pm.market.limits import check_panel
 from benchmarl_pm.market.periods import Period
 from benchmarl_pm.market.sessions import DAY, Frequency
 from benchmarl_pm.market.source import Source
-from benchmarl_pm.market.stale import closed_days, stale_closes
+from benchmarl_pm.market.stale import closed_days, lifeless_closes, stale_closes
 from benchmarl_pm.market.universe import Universe
 
 _BARS_BEYOND = 10  # read past the span, to show whether it ends on a holiday, in a hole or with the data
@@ -47,15 +47,17 @@ def assemble(
     calendar.check_no_hole(dates[~closed], span.last, source.calendar, str(source))
     if not latest:
         _require_test_covered(dates[~closed][-1], frequency, source, universe.test)
+    for period in filter(None, [universe.validation, universe.test]):
+        calendar.check_bar_count(dates[kept], period, frequency, source.calendar, str(source))
 
     panels = {field: values[kept] for field, values in panels.items()}
-    stale = stale_closes(panels)
+    stale = stale_closes(panels) | lifeless_closes(panels, dates[kept], frequency.bars_per_year)
     for values in panels.values():
         values[stale] = np.nan
     counts = stale.sum(0)
     findings = {
         "Left out, since the market was closed or no price moved": [*map(stamp, dates[closed & (dates < end)])],
-        "Closes that were copied forward or had no volume, and so count as no price": [
+        "Closes that were copied forward, were filled in or had no volume, and so count as no price": [
             f"{tickers[asset]} {counts[asset]}" for asset in np.argsort(-counts, kind="stable") if counts[asset]
         ],
     }

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.market.currencies import could_be_one
 
 FIELDS = ("open", "high", "low", "close", "volume")
 
@@ -20,7 +21,7 @@ class Listing:
     """What a source knows about one series, beside its prices. None is unknown."""
 
     adjusted: bool = False  # for splits
-    currency: str | None = None
+    currency: str | None = None  # a code, or a sign that several share
     utc_offset: float | None = None  # of its exchange, in hours
     close_hour: float = 16  # on that exchange's clock
 
@@ -81,9 +82,11 @@ def listings_of(bars: pd.DataFrame, *, adjusted: bool) -> tuple[pd.DataFrame, di
             facts[ticker]["utc_offset"] = hours
     if "currency" in bars:
         for row, ticker, currency in bars[["ticker", "currency"]].drop_duplicates().dropna().itertuples():
-            if (first := facts[ticker].setdefault("currency", currency)) != currency:
+            first = facts[ticker].setdefault("currency", currency)
+            if not could_be_one([first, currency]):
                 fault = f"{ticker} is in {currency} here, but in {first} before"
                 raise InputError(f"{place(bars.loc[row])}{fault}. Convert its prices into one currency")
+            facts[ticker]["currency"] = max(first, currency, key=len)  # a code says more than a sign
     bars = bars.drop(columns=["is_adjusted", "currency", "utc_offset"], errors="ignore")
     return bars, {ticker: Listing(**known) for ticker, known in facts.items()}
 

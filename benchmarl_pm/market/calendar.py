@@ -8,9 +8,20 @@ import pandas as pd
 
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market.bars import some, stamp
-from benchmarl_pm.market.sessions import DAY, SPACINGS, Frequency, open_days, spacing_of, trading_weekdays
+from benchmarl_pm.market.periods import Period
+from benchmarl_pm.market.sessions import (
+    CALENDAR_DAYS,
+    DAY,
+    NEARLY_ALL,
+    SPACINGS,
+    Frequency,
+    open_days,
+    spacing_of,
+    trading_weekdays,
+)
 
 LONGEST_BREAK = 14  # days, beyond the usual spacing, without a bar
+HOLIDAYS = 6  # sessions that one long holiday may take out of a period
 _ONE_FREQUENCY = "Use bars of one frequency, or periods and a task.history_days that lie on one side of the change"
 
 
@@ -101,6 +112,27 @@ def check_no_hole(dates: pd.DatetimeIndex, last: date, calendar: str, name: str)
                 "missing. Fill the hole, move the periods and task.history_days clear of it or, if the exchange was "
                 "closed, name its calendar, as in data.calendar=XSHG"
             )
+
+
+def check_bar_count(dates: pd.DatetimeIndex, period: Period, frequency: Frequency, calendar: str, name: str) -> None:
+    """Refuse a period with far fewer or more bars than the year that its figures would be annualised by."""
+    days = dates.normalize()
+    first, last = max(pd.Timestamp(period.first), days[0]), min(pd.Timestamp(period.last), days[-1])
+    if first > last:
+        return
+    found = np.count_nonzero((days >= first) & (days <= last))
+    expected = frequency.bars_per_year * ((last - first).days + 1) / 365.25
+    is_long_bar = frequency.spacing in ("weekly", "monthly")
+    slack = 2 if is_long_bar else HOLIDAYS * frequency.bars
+    too_few = found + slack < NEARLY_ALL * expected
+    if too_few and not is_long_bar and frequency.sessions != CALENDAR_DAYS:  # unless the exchange was closed
+        too_few = found + slack < NEARLY_ALL * frequency.bars * len(open_days(calendar, first, last))
+    if too_few or NEARLY_ALL * (found - slack) > expected:
+        raise InputError(
+            f"{name} has {found} bars from {stamp(first)} to {stamp(last)}, where {frequency.bars_per_year:g} a year, "
+            f"as before validation, would make {expected:.0f}, so yearly figures would be wrong. Add the missing "
+            "rows, use weekly bars or, if the exchange was closed, name its calendar, as in data.calendar=XSHG"
+        )
 
 
 def _check_length_of_week(days: pd.DatetimeIndex, judged_from: date, name: str) -> None:

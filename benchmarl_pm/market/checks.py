@@ -8,9 +8,11 @@ import pandas as pd
 
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market.bars import Quotes, place, some, stamp
+from benchmarl_pm.market.currencies import could_be_one
 from benchmarl_pm.market.panel import Market
 
 LARGE_MOVE = 0.4
+ODD_BLANKS = 5  # adjusted closes that a series may lack between others
 
 
 def check_prices(bars: pd.DataFrame, *, rate: bool = False) -> None:
@@ -30,6 +32,23 @@ def check_prices(bars: pd.DataFrame, *, rate: bool = False) -> None:
         else "prices must be positive and finite, but for an asset's last close, which may be 0"
     )
     raise InputError(f"{fault}; {rule}. Correct it, or leave it blank if there was no price")
+
+
+def check_adjusted_close(bars: pd.DataFrame, headings: Sequence[str]) -> None:
+    """Refuse an adjusted close that stops while the close goes on, which would pass for a halt or a delisting."""
+    if not headings or "close" not in bars or not (blank := bars["adjusted"].isna() & bars["close"].notna()).any():
+        return
+    adjusted_on = bars["date"].where(bars["adjusted"].notna()).groupby(bars["ticker"], observed=True)
+    blank &= bars["date"] > adjusted_on.transform("min")
+    are_many = blank.groupby(bars["ticker"], observed=True).transform("sum") > ODD_BLANKS
+    stopped = bars[blank & (are_many | (bars["date"] > adjusted_on.transform("max")))]
+    if len(stopped):
+        bar = stopped.iloc[stopped["date"].argmin()]
+        heading = next((name for name in headings if bar["ticker"] in name), headings[0])
+        raise InputError(
+            f"{place(bar)}the column {heading} is blank for {bar['ticker']} from {stamp(bar['date'])}, though its "
+            "close goes on. Fill it in, delete those rows, or read the plain close with data.price_column=NAME"
+        )
 
 
 def looks_like_returns(values: np.ndarray) -> bool:
@@ -57,14 +76,14 @@ def check_currencies(quotes: Quotes, tickers: Sequence[str], benchmark: str | No
     for ticker in tickers:
         if currency := quotes.listing(ticker).currency:
             by_currency.setdefault(currency, []).append(ticker)
-    if len(by_currency) > 1:
+    if not could_be_one(by_currency):
         listing = "; ".join(f"{currency}: {some(names, 3)}" for currency, names in by_currency.items())
         raise InputError(
             f"the assets are priced in different currencies ({listing}). Name assets of one currency in "
             "task.tickers, or convert the prices and read them with data=files"
         )
     other = quotes.listing(benchmark).currency if benchmark else None
-    if other and by_currency and other not in by_currency:
+    if other and not could_be_one([other, *by_currency]):
         return [f"The benchmark {benchmark} earns its returns in {other}, and the assets in {next(iter(by_currency))}."]
     return []
 

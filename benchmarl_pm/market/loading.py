@@ -20,8 +20,10 @@ from benchmarl_pm.market.references import carry
 from benchmarl_pm.market.sample import sample_quotes
 from benchmarl_pm.market.source import Source
 from benchmarl_pm.market.splits import check_splits
+from benchmarl_pm.market.sunday_weeks import settle_sundays
 from benchmarl_pm.market.synthetic import synthetic_bars
 from benchmarl_pm.market.universe import Universe
+from benchmarl_pm.market.write_offs import check_write_offs
 from benchmarl_pm.market.yahoo import yahoo_quotes
 
 SYNTHETIC = "Synthetic prices: these results say nothing about any real market."
@@ -67,9 +69,6 @@ def load_market(
         notes += reference.notes
         if role == "benchmark":
             closes[ticker] = np.where(reference.fresh, reference.values, np.nan)
-    if not quotes.synthetic:
-        unvouched = [ticker for ticker in closes if not quotes.listing(ticker).adjusted]
-        notes += check_splits(closes[unvouched], bars, frequency.bars_per_year, universe.accept_jumps)
 
     market = Market(
         dates=dates,
@@ -81,10 +80,14 @@ def load_market(
         closing_hours=closing_hours if frequency.step is None else {},
         **arrays,
     )
-    market = replace(market, notes=(*notes, *checks.observations(market, universe.first)))
+    observations = list(checks.observations(market, universe.first))
     if universe.membership is not None:
-        return with_membership(market, Path(universe.membership), pd.Timestamp(universe.first))
-    return market
+        market = with_membership(market, Path(universe.membership), pd.Timestamp(universe.first))
+    if not quotes.synthetic:
+        adjusted = [ticker for ticker in closes if quotes.listing(ticker).adjusted]
+        notes += check_write_offs(market, universe, adjusted)
+        notes += check_splits(closes.drop(columns=adjusted), bars, frequency.bars_per_year, universe.accept_jumps)
+    return replace(market, notes=(*notes, *observations, *market.notes))
 
 
 def fetch(
@@ -99,12 +102,17 @@ def fetch(
     """All that a file or a table holds, or what another source has for the task's series in `span`."""
     rate = universe.references.get("rate")
     if frame is not None:
+        if universe.vix is not None and source.values != "prices":
+            raise InputError(
+                f"task.vix={universe.vix} would be compounded with the table's returns. Save the table, with the "
+                "VIX as a level, and read it with data=files; or use task.vix=null"
+            )
         return frame_quotes(frame, source, rate)
     match source.source:
         case "frame":
             raise InputError("these prices were a DataFrame: give them as prices=, or as data=files data.path=...")
         case "files":
-            return file_quotes(Path(source.path or ""), source, rate=rate)
+            return file_quotes(Path(source.path or ""), source, rate=rate, vix=universe.vix)
         case "sample":
             return sample_quotes()
         case "synthetic":
@@ -147,7 +155,11 @@ def _on_shared_dates(
 ) -> tuple[pd.DataFrame, list[str]]:
     spacing = calendar.spacings(bars)
     calendar.require_one_frequency(spacing[list(tickers)])
+    # A rate does not move with the assets, so its dating can neither be told from theirs nor tell it.
+    compared = dict.fromkeys([*tickers, *filter(None, [universe.benchmark, universe.vix])])
+    bars, notes = settle_sundays(bars, spacing[list(compared)])
     if (own := spacing[tickers[0]]) in ("weekly", "monthly"):
         named = spacing[[*tickers, *universe.references.values()]]
-        return calendar.aligned(bars, named.index[named == own], own)
-    return bars, []
+        bars, remarks = calendar.aligned(bars, named.index[named == own], own)
+        notes += remarks
+    return bars, notes

@@ -1,12 +1,20 @@
-"""Telling one instrument's open, high, low and volume from several assets, by their numbers alone."""
+"""Telling one instrument's fields, such as its high, volume or share count, from several assets."""
 
+import re
 from itertools import combinations, permutations
 
 import numpy as np
 
+FEW_COLUMNS = 6  # in a wider table, two that look alike are more likely two classes of one share
+_NO_PRICE = re.compile(
+    r"shares?out(standing)?|outstandingshares|shrout|(market|mkt)(cap\w*|value)|(total)?netassets|year"
+)
+
 
 def instrument_fields(columns: dict[str, np.ndarray]) -> str | None:
     """Words for the first sign that these series, in date order, are one instrument's fields rather than assets."""
+    if len(columns) > 1 and (named := [name for name in columns if _NO_PRICE.fullmatch(_letters(name))]):
+        return f"{named[0]} names no price"
     columns = {name: values for name, values in columns.items() if np.isfinite(values).sum() >= 10}
     for name, values in columns.items():
         if len(columns) > 1 and _is_id_or_volume(values[np.isfinite(values)]):
@@ -16,7 +24,66 @@ def instrument_fields(columns: dict[str, np.ndarray]) -> str | None:
             return f"{upper} looks like the open or the previous close of {lower}"
         if _is_range(high, low, [values for name, values in columns.items() if name not in (upper, lower)]):
             return f"{upper} and {lower} look like a high and a low"
+    if len(columns) <= FEW_COLUMNS:
+        ticks = {name: _tick(values[np.isfinite(values)]) for name, values in columns.items()}
+        for (name, values), (other, prices) in permutations(columns.items(), 2):
+            both = (values > 0) & (prices > 0) & np.isfinite(values + prices)
+            if both.sum() >= 60 and (field := _companion(values[both], prices[both], ticks[name], ticks[other])):
+                return f"{name} looks like {field} of {other}"
     return None
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def _companion(values: np.ndarray, prices: np.ndarray, tick: float, price_tick: float) -> str | None:
+    """Which field of the instrument with these `prices` the `values` are, if any."""
+    if tick == 1 > price_tick and _is_share_count(values):
+        return "the share count or the market value"
+    log_ratio = np.log(values / prices)
+    rounding = (tick / values + price_tick / prices) / 2 + 2e-6  # the most that it adds to the ratio
+    if np.median(np.abs(np.diff(np.log(prices)))) < 2 * np.median(rounding):
+        return None  # the prices move too little to be compared
+    is_same_move = np.abs(np.diff(log_ratio)) <= rounding[1:] + rounding[:-1]
+    if is_same_move.mean() > 0.9 and np.median(log_ratio) > np.log(1e4):
+        return "the market value"
+    if is_same_move.mean() > 0.9 and _steps_apart(log_ratio, rounding, is_same_move):
+        return "an adjusted or unadjusted close"
+    return "the high or the ask" if _hovers_above(values, prices, max(tick, price_tick)) else None
+
+
+def _tick(values: np.ndarray) -> float:
+    """The last decimal place that the values use, or 0 beyond the sixth."""
+    return next((10.0**-places for places in range(7) if np.allclose(values.round(places), values, 1e-12, 0)), 0.0)
+
+
+def _is_share_count(counts: np.ndarray) -> bool:
+    """Whole numbers that are too large for a price, or large and too calm for one, but not cash that earns a rate."""
+    is_compounding = np.abs(counts - np.geomspace(counts[0], counts[-1], len(counts))).max() <= 1
+    is_calm = np.median(np.abs(np.diff(np.log(counts)))) < 0.001
+    return bool(not is_compounding and np.median(counts) > (1e5 if is_calm else 1e7))
+
+
+def _steps_apart(log_ratio: np.ndarray, rounding: np.ndarray, is_same_move: np.ndarray) -> bool:
+    """Whether a ratio changes only at dividends and splits. Share classes start level, or drift apart by fees."""
+    steps = np.flatnonzero(~is_same_move) + 1
+    has_steps = (np.abs(np.diff(log_ratio))[~is_same_move] > 0.002).any()
+    is_flat = all(np.ptp(stretch) <= 2 * rounding.max() for stretch in np.split(log_ratio, steps))
+    return bool(has_steps and is_flat and abs(log_ratio[0]) > rounding[0])
+
+
+def _hovers_above(upper: np.ndarray, lower: np.ndarray, tick: float) -> bool:
+    """Whether `upper` stays just above `lower` by a gap that is new on every bar. That between two assets lasts."""
+    gap = upper - lower
+    if gap.min() < 0:
+        return False
+    usual_gap, usual_move = np.median(gap), np.abs(np.diff(lower)).mean()
+    like_a_high = 3 * tick < usual_gap < 3 * usual_move and np.quantile(gap, 0.05) < usual_gap / 4
+    like_an_ask = gap.min() > 0 and usual_gap < usual_move / 2
+    # Changes vary twice as much as the gap itself if it is new on every bar, and far less if it lasts.
+    is_new = any(np.diff(each).var() + 1e-18 >= 0.8 * each.var() for each in (gap / usual_move, gap / lower))
+    return bool((like_a_high or like_an_ask) and is_new)
 
 
 def _is_id_or_volume(values: np.ndarray) -> bool:

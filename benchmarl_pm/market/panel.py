@@ -126,10 +126,14 @@ class Market:
         return read_only(self.tradable | self.frozen)
 
     @cached_property
+    def trading_days(self) -> np.ndarray:
+        """How many have passed since the first bar. A weekly bar counts for about five."""
+        return read_only(pd.factorize(self.dates.normalize())[0] * max(1, EXCHANGE_DAYS / self.bars_per_year))
+
+    @cached_property
     def frozen(self) -> np.ndarray:
         """Whether an asset is unpriced but not yet taken for delisted, so that its holding must stay."""
-        days = pd.factorize(self.dates.normalize())[0] * max(1, EXCHANGE_DAYS / self.bars_per_year)
-        stale = days[:, None] - days[self._last_priced]
+        stale = self.trading_days[:, None] - self.trading_days[self._last_priced]
         return read_only(~self.tradable & (self.last_close > 0) & (stale <= self.max_stale_days))
 
     @cached_property

@@ -37,7 +37,9 @@ def carry(
         raise InputError(f"task.{role}={ticker} has no value until {stamp(known[0])}, after the task's last date")
     checks.check_prices(bars.iloc[np.unique(rows[rows >= 0])], rate=role == "rate")
     fresh = np.diff(rows, prepend=-1) > 0
-    if role != "rate":  # which may be listed only when it changes
+    if role == "rate":
+        _require_rate_throughout(f"task.rate={ticker}", known, dates, universe)
+    else:
         _require_coverage(f"task.{role}={ticker}", known, rows, dates, universe)
     if role == "benchmark" and frequency.step is None and fresh[rows >= 0].mean() < 0.5:
         raise InputError(
@@ -48,6 +50,22 @@ def carry(
     if carried := np.count_nonzero(~fresh & (rows >= 0)):
         notes.append(f"{ticker} ({role}) is carried forward over {carried} bars; last value {stamp(known[rows[-1]])}.")
     return Reference(np.where(rows >= 0, bars["close"].to_numpy()[rows], np.nan), fresh, notes)
+
+
+def _require_rate_throughout(name: str, known: pd.DatetimeIndex, dates: pd.DatetimeIndex, universe: Universe) -> None:
+    """A rate may be listed only when it changes, so just its ends are checked. Every Sharpe ratio depends on it."""
+    judged = dates[(dates >= pd.Timestamp(universe.judged_from)) & (dates < pd.Timestamp(universe.test.last) + DAY)]
+    if judged.empty:
+        return
+    advice = "Complete it, move the periods, or give a number, as in task.rate=4.5"
+    if known[0] > judged[0]:
+        raise InputError(f"{name} has no value until {stamp(known[0])}, after training ends. {advice}")
+    spacing = pd.Series(known).diff().median() if len(known) > 1 else DAY
+    if judged[-1] - known[-1] > 2 * (spacing + LONGEST_BREAK * DAY):
+        raise InputError(
+            f"{name} ends on {stamp(known[-1])}, long before the test does. {advice}. "
+            f"If it lists only changes, repeat its last value on {judged[-1]:%Y-%m-%d}"
+        )
 
 
 def _require_coverage(

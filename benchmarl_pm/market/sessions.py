@@ -12,6 +12,7 @@ from benchmarl_pm.market.panel import EXCHANGE_DAYS
 DAY = pd.Timedelta(days=1)
 WEEKS, MONTHS, CALENDAR_DAYS = 52, 12, 365
 SPACINGS = {"daily": (1, 4), "weekly": (5, 9), "monthly": (26, 35)}  # the usual days from one bar to the next
+NEARLY_ALL = 0.9  # of a conventional year's bars: no exchange has holidays enough to fall below it
 _YEAR_END = (24, 25, 26, 31)  # days of December on which some exchanges close and others do not
 
 
@@ -101,10 +102,14 @@ class Frequency:
 
 
 def _sessions_a_year(days: pd.DatetimeIndex) -> int:
-    """The conventional figure for a week of five or seven days. Any other week is counted."""
+    """The conventional figure for a week of five or seven days. Any other week, or one that lacks many, is counted."""
     week = int(trading_weekdays(days).sum())
     if week in (5, 7):
-        return EXCHANGE_DAYS if week == 5 else CALENDAR_DAYS
+        conventional = EXCHANGE_DAYS if week == 5 else CALENDAR_DAYS
+        gaps = np.diff(days) / DAY
+        gaps = gaps[gaps <= 7]  # a longer one is a closure, which says nothing about other weeks
+        found = round(365.25 / gaps.mean()) if gaps.sum() >= 12 * 7 else conventional
+        return conventional if found >= NEARLY_ALL * conventional else found
     whole_weeks = (days[-1] - days[0]).days // 7
     counted = np.count_nonzero(days < days[0] + 7 * whole_weeks * DAY) / whole_weeks if whole_weeks >= 4 else week
     return round(counted * 365.25 / 7)

@@ -32,6 +32,7 @@ class TickerTable:
     body: Sheet
     names: list[str]  # of the body's columns, blank for the tickers'
     tickers: pd.Index  # of its rows
+    is_total: np.ndarray  # for each row; false throughout unless totals were asked for
 
     @property
     def headings(self) -> list[str]:
@@ -54,9 +55,9 @@ class TickerTable:
         typed = self.body.delimiter is None and not cells.str.contains(r"\.\d\d0$").any()
         fix = "Write it with no mark between thousands, and with other than three decimals: 12500 or 12.50"
         mark = "." if typed and not cells.str.contains(",").any() else decimal_mark(self.body, [column], ".,", fix)
-        values = read_numbers(self.body, [column], mark)[column]
+        values, _ = read_numbers(self.body, [column], mark)
         in_percent = cells.str.contains("%") | ("%" in self.names[column])
-        return pd.Series(values / np.where(in_percent, 100, 1), self.tickers, name=self.names[column])
+        return pd.Series(values[column] / np.where(in_percent, 100, 1), self.tickers, name=self.names[column])
 
     def dates(self, *names: str) -> pd.Series:
         """NaT where blank."""
@@ -80,21 +81,28 @@ class TickerTable:
         return self.names.index(heading)
 
 
-def read_ticker_table(path: Path, tickers: Sequence[str] = (), *, repeats: bool = False) -> TickerTable:
+def read_ticker_table(
+    path: Path, tickers: Sequence[str] = (), *, repeats: bool = False, totals: bool = False
+) -> TickerTable:
     """The table in `path`, without its titles, blank rows, repeated headers, totals and footers.
 
     A ticker that is one of `tickers` but for its case is spelt as there; others are kept as written. Only with
-    `repeats` may a ticker have several rows.
+    `repeats` may a ticker have several rows. With `totals`, those rows are kept and marked.
     """
     body, names, column = _find_table(path.expanduser())
     spellings = Counter(ticker.casefold() for ticker in tickers)
     known = {ticker.casefold(): ticker for ticker in tickers if spellings[ticker.casefold()] == 1}
-    kept = {}
+    kept, total_rows = {}, []
     for row, cells in enumerate(body.rows()):
         written = _clean(cells[column])
         ticker = known.get(written.casefold(), written)
         others = [cell for i, cell in enumerate(cells) if cell and i != column]
         if key(written) == key(names[column]) and ticker not in tickers:
+            continue
+        if ticker not in tickers and any(map(_TOTAL.fullmatch, [ticker] if ticker else others)):
+            if totals:
+                kept[row] = ticker
+                total_rows.append(row)
             continue
         if ticker not in tickers and _is_aside(ticker, others, has_others=sum(map(bool, names)) > 1):
             continue
@@ -104,12 +112,13 @@ def read_ticker_table(path: Path, tickers: Sequence[str] = (), *, repeats: bool 
             fix = "Name the column, or put quotes around cells that hold the delimiter"
             raise body.fault(row, f"{cells[stray[0]]} stands in a column with no name. {fix}")
         kept[row] = ticker
-    if not kept:
+    if len(kept) == len(total_rows):
         raise InputError(f"{path} has headings but no tickers under them. Add a row for each")
     index = pd.Index(kept.values(), name="ticker")
-    table = TickerTable(body.take(np.array(list(kept))), [*names[:column], "", *names[column + 1 :]], index)
-    if index.has_duplicates and not repeats:
-        row = index.duplicated().argmax()
+    rows = np.array(list(kept))
+    table = TickerTable(body.take(rows), [*names[:column], "", *names[column + 1 :]], index, np.isin(rows, total_rows))
+    if (repeated := index.duplicated() & ~table.is_total).any() and not repeats:
+        row = repeated.argmax()
         raise table.fault(row, f"the file lists {index[row]} twice. Keep one row for it")
     return table
 
@@ -135,10 +144,10 @@ def _find_table(path: Path) -> tuple[Sheet, list[str], int]:
 
 
 def _is_aside(label: str, others: list[str], *, has_others: bool) -> bool:
-    """Whether a row is blank, a total or a remark, by its ticker's cell and its other filled cells."""
+    """Whether a row is blank or a remark, by its ticker's cell and its other filled cells."""
     if not label:
-        return any(map(_TOTAL.fullmatch, others)) or not is_number(pa.array(others, pa.string())).any()
-    return bool(_TOTAL.fullmatch(label) or _REMARK.fullmatch(label) or (has_others and not others and " " in label))
+        return not is_number(pa.array(others, pa.string())).any()
+    return bool(_REMARK.fullmatch(label) or (has_others and not others and " " in label))
 
 
 def _clean(cell: str) -> str:

@@ -147,3 +147,45 @@ def test_a_rate_a_hole_and_a_total_loss_among_returns(tmp_path):
 def test_values_of_another_kind_are_refused(table, values, message, tmp_path):
     with pytest.raises(InputError, match=message):
         read_bars(saved(table, tmp_path), values=values)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("edit", ["winsorised", "capped once", "zeroed"])
+def test_an_edited_return_does_not_overwrite_good_closes(edit, seed, tmp_path):
+    close = closes(["X"], seed=seed)["X"]
+    close.iloc[150:] = (close.iloc[150:] * 0.7 * close.iloc[149] / close.iloc[150]).round(2)  # a crash
+    returns = close.pct_change()
+    edited = {
+        "winsorised": returns.clip(-0.02, 0.02),
+        "capped once": returns.clip(-0.2),
+        "zeroed": returns.mask(np.arange(len(close)) % 50 == 0, 0),
+    }[edit]
+    found = quotes(saved(pd.DataFrame({"close": close, "ret": edited}), tmp_path))
+    assert (found.bars["close"].tolist(), found.notes) == (close.tolist(), ())
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("otherwise", [0, np.nan])
+def test_crsp_s_count_of_new_shares_corrects_a_split(otherwise, seed, tmp_path):
+    true, raw, evidence = with_a_split(seed)
+    table = pd.DataFrame({"PRC": raw, "FACPR": (evidence["split_ratio"] - 1).replace(0, otherwise)})
+    np.testing.assert_allclose(quotes(saved(table, tmp_path)).bars["close"], true)
+
+
+@pytest.mark.parametrize("blank", [slice(-1, None), slice(100, 130)])
+def test_an_adjusted_close_that_stops_before_the_close_is_refused(blank, tmp_path):
+    table = closes(["close"]).assign(adj_close=lambda table: 0.9 * table["close"])
+    table.iloc[blank, 1] = np.nan
+    with pytest.raises(InputError, match=rf"adj_close is blank for prices from {table.index[blank][0]:%Y-%m-%d}"):
+        read_bars(saved(table, tmp_path))
+    assert len(read_bars(tmp_path / "prices.csv", price_column="close")) == len(table)
+
+
+def test_the_vix_among_returns_is_a_level(tmp_path):
+    vix = closes(["VIX"], seed=1)["VIX"] / 5
+    data = {"source": "files", "path": str(tmp_path), "values": "returns"}
+    saved(closes().pct_change().assign(VIX=vix), tmp_path)
+    np.testing.assert_allclose(load(data, vix="VIX").vix, vix)
+    saved(closes().assign(VIX=vix).pct_change(), tmp_path)
+    with pytest.raises(InputError, match=r"task.vix=VIX is -.*Give its level"):
+        load(data, vix="VIX")

@@ -10,7 +10,7 @@ import pytest
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market import read_bars
 from benchmarl_pm.market.bars import Listing
-from tests.market.cases import closes, saved
+from tests.market.cases import closes, load, saved
 from tests.market.reading import CASES, candles, quotes, wide, written
 
 SEEDS = range(25)
@@ -230,7 +230,7 @@ def test_other_signs_of_a_cut_are_refused(name, tmp_path):
     ("text", "expected"),
     [
         ("date,ticker,close,ccy\n2024-01-02,A,1,GBp\n2024-01-02,B,2,USD\n2024-01-02,C,2,\n", ["GBP", "USD", None]),
-        ("date,ticker,close\n2024-01-02,A,€1\n2024-01-02,B,$2\n2024-01-02,C,HK$2\n", ["EUR", None, "HKD"]),
+        ("date,ticker,close\n2024-01-02,A,€1\n2024-01-02,B,$2\n2024-01-02,C,HK$2\n", ["EUR", "$", "HKD"]),
         ("date,A,B,EUR\n2024-01-02,£1,2 CHF,3\n", ["GBP", "CHF", None]),
         ("date,A,B\n,GBX,EUR\n2024-01-02,1,2\n", ["GBP", "EUR"]),
         ("Date,Open,Close\n,SEK,SEK\n2024-01-02,1,2\n", ["SEK"]),
@@ -249,3 +249,63 @@ def test_a_local_offset_is_listed(zone, hours, suffix, tmp_path):
     getattr(panel.tz_localize(zone), f"to_{suffix}")(tmp_path / f"p.{suffix}")
     found = quotes(tmp_path / f"p.{suffix}")
     assert (found.listing("X").utc_offset, list(found.bars["date"])) == (hours, list(panel.index))
+
+
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("field", ["shares", "buybacks", "market value", "high", "low", "adjusted", "ask"])
+def test_a_price_and_one_more_of_its_fields_are_not_two_assets(field, seed, tmp_path):
+    rng = np.random.default_rng(seed)
+    bars, days = candles(rng), np.arange(250)
+    close = bars["c"]
+    other = {
+        "shares": 1e6 + 5000 * (days // 20),
+        "buybacks": 2e7 - rng.integers(0, 900, 250).cumsum(),
+        "market value": close * 123456.7,
+        "high": bars["h"],
+        "low": bars["l"],
+        "adjusted": close * 0.99 ** (3 - days // 63),
+        "ask": close + rng.integers(1, 4, 250) / 100,
+    }[field]
+    with pytest.raises(InputError, match=r"not assets.*data.price_column"):
+        read_bars(saved(pd.DataFrame({"Koers": close, "Ander": other}).round(2), tmp_path))
+
+
+@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("kind", ["share class", "voting premium", "index", "tracker", "bills", "cash", "dear"])
+def test_real_pairs_are_two_assets(kind, seed, tmp_path):
+    rng, close = np.random.default_rng(seed), closes(["A"], seed=seed)["A"]
+    days, noise = np.arange(len(close)), rng.normal(size=len(close))
+    other = {
+        "share class": close * 1.00002**days,
+        "voting premium": close * (1.01 + 0.0003 * noise.cumsum()),
+        "index": 10 * close,
+        "tracker": close * (1 + 0.0005 * noise),
+        "bills": 100 * np.exp((0.0002 + 0.0001 * noise).cumsum()),
+        "cash": (1e6 * 1.0002**days).round(),
+        "dear": (1500 * close * (1 + 0.001 * noise)).round(),
+    }[kind]
+    assert list(wide(read_bars(saved(pd.DataFrame({"A": close, "B": other}).round(2), tmp_path)))) == ["A", "B"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "date,close,currency\n2024-01-02,1,EUR\n2024-01-03,1,USD\n2024-01-04,1,EUR\n",
+        "date,X\n2024-01-02,€1\n2024-01-03,$1\n",
+    ],
+)
+def test_a_change_of_currency_is_refused(text, tmp_path):
+    with pytest.raises(InputError, match=r"line 3: .* here, but in EUR before"):
+        read_bars(written(text, tmp_path))
+
+
+def test_a_dollar_sign_may_be_any_dollar_but_never_the_euro(tmp_path):
+    def priced_in(sign):
+        panel = closes()
+        return load(
+            saved(panel.assign(AAA=panel["AAA"].map("${}".format), BBB=sign + panel["BBB"].astype(str)), tmp_path)
+        )
+
+    assert priced_in("C$").tradable.all()
+    with pytest.raises(InputError, match="different currencies"):
+        priced_in("€")

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from benchmarl_pm.core.errors import InputError
-from benchmarl_pm.portfolio import Exchange, Trading
+from benchmarl_pm.market.inputs import Inputs
+from benchmarl_pm.portfolio import Limits, Simulator, Trading
 from tests.market.cases import WEEKDAYS, closes, load, saved
 
 YEARS = {"train": ["2021-02-01", "2022-12-31"], "validation": ["2023-01-01", "2023-08-31"]}
@@ -14,8 +15,8 @@ def test_a_period_opens_with_every_listed_asset(seed, tmp_path):
     rng, panel = np.random.default_rng(seed), closes(list("ABCDE"))
     row = rng.integers(5, len(panel))
     panel.iloc[row, rng.permutation(5)[: rng.integers(1, 5)]] = np.nan
-    trading = Trading(cost_bps=0, impact=0, rebalance="monthly", execution_lag=0)
-    assert Exchange(load(saved(panel, tmp_path)), trading).equal_weights(row).tolist() == [0.2] * 5
+    simulator = Simulator.of(Inputs.of(load(saved(panel, tmp_path))), Trading(), Limits())
+    assert simulator.open(np.array([row]), books=1).holdings.ravel().tolist() == [0.2] * 5
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -86,6 +87,7 @@ def test_monthly_and_weekly_bars_align_however_they_are_dated(seed, tmp_path):
     rng = np.random.default_rng(seed)
     styles = ("MS", "BMS", "ME", "BME") if seed % 4 else ("W-MON", "W-FRI", "W-SUN")
     panel = closes(["AAA", "BBB", "IDX"], pd.date_range("2021-02-01", "2023-12-31", freq=styles[0]))
+    panel = panel.add(panel.sum(axis=1), axis=0).round(2)  # only series that move together can place a Sunday
     for ticker in panel:
         dates = pd.date_range("2021-02-01", periods=len(panel), freq=rng.choice(styles), name="date")
         saved(panel[[ticker]].set_axis(dates), tmp_path, f"{ticker}.csv")
@@ -110,3 +112,50 @@ def test_a_benchmark_must_cover_the_periods(missing, message, tmp_path):
     panel.loc[missing, "CCC"] = np.nan
     with pytest.raises(InputError, match=f"task.benchmark=CCC has no value {message}"):
         load(saved(panel, tmp_path), benchmark="CCC")
+
+
+def weekly_beside_an_index(panel, shift, index_spacing, folder):
+    """Weekly assets, dated `shift` days after their Friday, and the benchmark IDX."""
+    weekly = panel.resample("W-FRI").last()
+    saved(weekly.drop(columns="IDX").shift(shift, "D"), folder)
+    saved(panel[["IDX"]].resample(index_spacing).last(), folder, "index.csv")
+    return weekly
+
+
+@pytest.mark.parametrize("index_spacing", ["B", "W-FRI"])
+@pytest.mark.parametrize("shift", [-5, 2])
+def test_a_sunday_starts_or_ends_its_week_as_the_other_series_show(shift, index_spacing, tmp_path):
+    panel = closes(["AAA", "BBB", "IDX"], pd.bdate_range("2021-01-04", "2023-12-29"))
+    weekly = weekly_beside_an_index(panel.add(panel["IDX"], axis=0).round(2), shift, index_spacing, tmp_path)
+    market = load(tmp_path, benchmark="IDX", **YEARS)
+    np.testing.assert_array_equal(np.column_stack([market.close, market.benchmark]), weekly)
+
+
+def test_a_sunday_that_nothing_places_is_refused(tmp_path):
+    weekly_beside_an_index(closes(["AAA", "IDX"], pd.bdate_range("2021-01-04", "2023-12-29")), -5, "B", tmp_path)
+    with pytest.raises(InputError, match=r"AAA are dated on Sundays.*on its Friday"):
+        load(tmp_path, benchmark="IDX", **YEARS)
+
+
+@pytest.mark.parametrize("step", [2, 3])
+def test_missing_rows_are_counted_if_they_are_missing_throughout_and_otherwise_refused(step, tmp_path):
+    dates = pd.bdate_range("2021-01-04", "2024-01-05")
+    missing = np.arange(len(dates)) % step == 0
+    market = load(saved(closes(dates=dates[~missing]), tmp_path), **YEARS)
+    assert market.bars_per_year == pytest.approx(261 * (1 - 1 / step), abs=1)
+    for thinned in dates >= "2023-09-01", dates < "2023-09-01":
+        with pytest.raises(InputError, match=r"bars from 2023-09-01.*yearly figures would be wrong"):
+            load(saved(closes(dates=dates[~(missing & thinned)]), tmp_path), **YEARS)
+
+
+def test_a_rate_must_cover_the_periods(tmp_path):
+    def with_rate(dates):
+        return load(saved(closes().assign(RF=pd.Series(5.0, pd.to_datetime(dates))), tmp_path), rate="RF")
+
+    with pytest.raises(InputError, match=r"task.rate=RF has no value until 2023-08-01"):
+        with_rate(WEEKDAYS[WEEKDAYS >= "2023-08-01"])
+    changes = ["2023-01-02", "2023-02-01", "2023-03-22"]
+    with pytest.raises(InputError, match=r"ends on 2023-03-22.*repeat its last value on 2023-12-29"):
+        with_rate(changes)
+    assert set(with_rate([*changes, "2023-12-29"]).rate) == {5}
+    assert set(with_rate(pd.date_range("2023-01-01", "2023-11-01", freq="BMS")).rate) == {5}

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market.features import BASE, RICH, available, feature, feature_panel, standardise
-from tests.hierarchy.markets import market_of, random_market
+from tests.market.cases import market_of, random_market
 
 MARKET = random_market(bars=500, assets=3)
 

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 from benchmarl_pm.market.features import feature
+from benchmarl_pm.market.inputs import Inputs
+from benchmarl_pm.market.past import History
 from benchmarl_pm.portfolio.covariance import trailing_returns
 from tests.market.cases import WEEKDAYS, closes, load, saved
 
@@ -32,8 +34,9 @@ def test_a_suspension_is_unpriced_however_it_is_written_and_carries_its_risk(see
 
     unpriced = np.flatnonzero(~market.tradable[:, 1])
     assert unpriced.tolist() == list(range(halt.start + 3 * ("copied" in style), halt.stop))
+    history = History(Inputs.of(market))
     for close in range(180, len(market)):
-        returns, eligible = trailing_returns(market, close, 180)
+        returns, eligible = trailing_returns(history.until(close), 180)
         assert not eligible[1] or 0.007 < returns[:, 1].std() < 0.013
         assert eligible[1] == (close not in unpriced)
     observed = np.log(pd.Series(market.close[:, 1])).diff().rolling(60, min_periods=30).std(ddof=0)
@@ -76,3 +79,37 @@ def test_a_last_close_of_zero_is_a_total_loss(zeros, tmp_path):
     assert market.returns[200:, 1].tolist() == [-1] + [0] * 59
     assert not market.listed[200:, 1].any()
     assert "total loss: BBB 2023-10-09" in " ".join(market.notes)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("style", ["linear", "time", "with its volume", "flicker"])
+def test_a_halt_that_was_filled_in_is_unpriced_and_judged_by_earlier_bars(style, seed, tmp_path):
+    panel = closes(seed=seed)
+    volume = volumes(panel)
+    panel.iloc[80:220, 1] = volume.iloc[80:220, 1] = np.nan
+    if style == "flicker":
+        panel.iloc[80:220, 1] = panel.iloc[79, 1] - 0.01 * (np.arange(140) % 2)
+    panel = panel.interpolate("time" if style == "time" else "linear").round(2)
+    path = long_file(panel, volume.interpolate().round(), tmp_path) if "volume" in style else saved(panel, tmp_path)
+    market = load(path, accept_jumps=["BBB"])
+    assert not market.tradable[90:220, 1].any()
+    assert market.tradable[:80].all()
+    assert market.tradable[225:].all()
+    cut = load(path, test=["2023-09-01", "2023-09-15"])
+    np.testing.assert_array_equal(cut.close, market.close[: len(cut)])
+
+
+def test_series_that_are_smooth_by_nature_or_show_trades_stay_priced(tmp_path):
+    rng, panel, bars = np.random.default_rng(0), closes(), np.arange(len(WEEKDAYS))
+    panel["GROWTH"], panel["CASH"] = 100 * 1.01**bars, (100 * 1.0002**bars).round(2)
+    panel["PEG"] = 7.8 + rng.normal(0, 0.0005, len(bars))
+    panel.iloc[100:, 1] = panel.iloc[99, 1] + 0.01 * (bars[100:] % 2)
+    volume = (0 * panel).assign(BBB=volumes(panel)["BBB"])
+    assert load(long_file(panel, volume, tmp_path)).tradable.all()
+
+
+def test_a_monthly_price_that_was_filled_forward_has_one_price_a_month(tmp_path):
+    panel = closes()
+    panel["BBB"] = panel["BBB"].groupby(panel.index.month).transform("first")
+    market = load(saved(panel, tmp_path))
+    assert pd.Series(market.tradable[:, 1]).groupby(market.dates.month).sum().tolist() == [4] + [1] * 11

@@ -75,7 +75,6 @@ def test_holdings(text, expected, tmp_path):
         ("ticker,value\nAAA,60\nBBB,40\n,100\n", "line 4: the row has no ticker"),
         ("ticker,value\nAAA,60\naaa,40\n", "line 3: .*AAA twice"),
         ("ticker,value\nAAA,60\nBBB,\n", "line 3: BBB has value ''"),
-        ("ticker,value\nAAA,60\nBBB,(5)\n", "line 3: BBB has value"),
         ("ticker,value\n", "no tickers"),
         ("", "headings"),
     ],

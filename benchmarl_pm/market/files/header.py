@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.market.currencies import CODES
 from benchmarl_pm.market.files.cells import Sheet, matches
 from benchmarl_pm.market.files.dates import is_date
 from benchmarl_pm.market.files.numbers import is_number, read_evidence
-from benchmarl_pm.market.files.vocabulary import CODES, DATES, FIELD_NAMES, TICKERS, key
+from benchmarl_pm.market.files.vocabulary import DATES, FIELD_NAMES, TICKERS, key
 from benchmarl_pm.market.source import Reading
 from benchmarl_pm.spreadsheet import unescape
 

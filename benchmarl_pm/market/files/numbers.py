@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from benchmarl_pm.market.currencies import CODES
 from benchmarl_pm.market.files.cells import Sheet, distinct, matches, rewritten
-from benchmarl_pm.market.files.vocabulary import CODES
 
 MISSING = r"^(|[bc]|[.\-–—?]+|null|none|nan|nd|#?n[./]?[av]\.?( n/a)?|<na>|\\n|missing)$"  # CRSP writes B or C
 _CURRENCY = rf"[A-Z]{{0,2}}\p{{Sc}}|{CODES}|kr\.?|zł"
@@ -30,15 +30,15 @@ def is_number(cells: pa.Array | pa.ChunkedArray) -> np.ndarray:
     return matches(cells, _LIKE_A_NUMBER)
 
 
-def read_numbers(body: Sheet, columns: list[int], decimal: str | None) -> dict[int, np.ndarray]:
-    """The given columns as floats, NaN where missing. One decimal mark holds for the whole file."""
+def read_numbers(body: Sheet, columns: list[int], decimal: str | None) -> tuple[dict[int, np.ndarray], list[int]]:
+    """The columns as floats, NaN where missing, and those with more than plain numbers. All have one decimal mark."""
     text = [i for i in columns if body.columns[i].type in _TEXT]
     plain = {i: values for i in columns if (values := _plain(body.columns[i])) is not None}
     unread = [i for i in columns if i not in plain]
     if unread or body.delimiter == ";":
         # A point is a decimal point, except in the semicolon files of countries that group with it.
         decimal = decimal or decimal_mark(body, text, ".," if body.delimiter == ";" else ",", _NAME_THE_MARK)
-    return plain | {i: _parse(body, i, decimal or ".") for i in (text if decimal == "," else unread)}
+    return plain | {i: _parse(body, i, decimal or ".") for i in (text if decimal == "," else unread)}, unread
 
 
 def read_evidence(column: pa.ChunkedArray) -> np.ndarray:

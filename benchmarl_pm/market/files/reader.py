@@ -13,14 +13,15 @@ from benchmarl_pm.core import schema
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market.adjustment import compounded, split_adjusted
 from benchmarl_pm.market.bars import FIELDS, Quotes, adjust, listings_of, some
-from benchmarl_pm.market.checks import looks_like_returns
+from benchmarl_pm.market.checks import check_adjusted_close, looks_like_returns
+from benchmarl_pm.market.currencies import currency_in, row_currencies
 from benchmarl_pm.market.files.cells import SUFFIXES, Sheet, distinct, matches, read_sheets
 from benchmarl_pm.market.files.dates import is_date, read_dates
 from benchmarl_pm.market.files.header import Table, dated_rows, find_tables, is_cut_off
 from benchmarl_pm.market.files.layout import find_layout
 from benchmarl_pm.market.files.numbers import read_evidence, read_numbers
 from benchmarl_pm.market.files.rows import check_spellings, daily_if_so, in_order, without_repeats
-from benchmarl_pm.market.files.vocabulary import CURRENCY_COLUMNS, currency_in, key
+from benchmarl_pm.market.files.vocabulary import CURRENCY_COLUMNS, key
 from benchmarl_pm.market.limits import MAX_BYTES, MAX_ROWS, check_size
 from benchmarl_pm.market.one_instrument import instrument_fields
 from benchmarl_pm.market.permanent_ids import to_ids, to_tickers
@@ -44,7 +45,9 @@ def read_series(path: str | Path, **settings: Any) -> pd.DataFrame:
     return bars[["date", "ticker", "close"]].rename(columns={"close": "value"}).astype({"ticker": str})
 
 
-def file_quotes(path: Path, reading: Reading, *, prices: bool = True, rate: str | None = None) -> Quotes:
+def file_quotes(
+    path: Path, reading: Reading, *, prices: bool = True, rate: str | None = None, vix: str | None = None
+) -> Quotes:
     """The numbers must look like prices, unless `prices` is off or the file holds the series `rate`."""
     path = path.expanduser()
     files = _files(path)
@@ -66,7 +69,7 @@ def file_quotes(path: Path, reading: Reading, *, prices: bool = True, rate: str 
         parts = [without_repeats(in_order(pd.concat(parts, ignore_index=True).assign(**labels)))]
     bars, names = to_tickers(parts[0])
     check_spellings(bars)
-    bars, changes = split_adjusted(bars) if reading.values == "prices" else compounded(bars, reading.values, rate)
+    bars, changes = split_adjusted(bars) if reading.values == "prices" else compounded(bars, reading.values, rate, vix)
     return Quotes(*listings_of(bars, adjusted=reading.adjusted), (*names, *changes), synthetic)
 
 
@@ -114,7 +117,7 @@ def _read(table: Table, reading: Reading, prices: bool, rate: str | None) -> pd.
     body = dated_rows(table, layout.columns)
     check_size(body.path, len(body) * len(closes), 3 * MAX_ROWS, "cells")
     dates, offsets = read_dates(body, table.date, layout.clock, reading)
-    numbers = read_numbers(body, layout.columns, reading.decimal_mark)
+    numbers, worded = read_numbers(body, layout.columns, reading.decimal_mark)
     numbers |= {i: np.abs(numbers[i]) for i in signed}
     numbers |= {i: read_evidence(body.columns[i]) for _, own in layout.series for i in own.values() if i not in numbers}
     names = pd.Categorical([name for name, _ in layout.series])
@@ -133,13 +136,15 @@ def _read(table: Table, reading: Reading, prices: bool, rate: str | None) -> pd.
         "line": np.tile(body.lines, len(names)),
         "utc_offset": None if offsets is None else np.tile(offsets, len(names)),
         "is_adjusted": body.is_snapshot or None,
-        "currency": _currencies(table, body, closes, tickers),
+        "currency": _currencies(table, body, closes, worded),
     }
     columns |= {name: _labels(body, i) for name, i in zip(("id", "issue"), layout.ids, strict=False)}
     for field in dict.fromkeys(field for _, fields in layout.series for field in fields):
         parts = [numbers[own[field]] if field in own else np.full(len(body), np.nan) for _, own in layout.series]
         columns[field] = parts[0] if len(parts) == 1 else np.concatenate(parts)
-    return pd.DataFrame({name: column for name, column in columns.items() if column is not None}, copy=False)
+    bars = pd.DataFrame({name: column for name, column in columns.items() if column is not None}, copy=False)
+    check_adjusted_close(bars, [table.names[own["adjusted"]] for _, own in layout.series if "adjusted" in own])
+    return bars
 
 
 def _labels(body: Sheet, column: int) -> pd.Categorical:
@@ -148,16 +153,15 @@ def _labels(body: Sheet, column: int) -> pd.Categorical:
     return pd.Categorical([unicodedata.normalize("NFC", unescape(name)) for name in cells.to_pylist()])[positions]
 
 
-def _currencies(table: Table, body: Sheet, closes: list[int], tickers: pd.Categorical) -> pd.Categorical | None:
-    """Of each bar, as stated in its ticker's last row, the price's heading or a row of units."""
-    column, last, stated = table.find(CURRENCY_COLUMNS), np.zeros(len(tickers.categories), int), []
-    last[tickers.codes] = np.arange(len(tickers))
-    for series, row in zip(*np.divmod(last, max(len(body), 1)), strict=True):
-        i = closes[series]
+def _currencies(table: Table, body: Sheet, closes: list[int], worded: list[int]) -> pd.Categorical | None:
+    """Of each bar, as stated in a column, beside a price in a `worded` column, in its heading or in a row of units."""
+    column, series = table.find(CURRENCY_COLUMNS), []
+    for i in closes:
         units = [cells[i] for cells in table.above[-1:] if cells[i] != table.names[i] and not table.tickers]
-        cells = [str(cell) for own in (column, i) if own is not None for cell in body.columns[own][row : row + 1]]
-        stated.append(currency_in(" ".join([*cells, *re.findall(r"[(\[].*", table.names[i]), *units])))
-    return pd.Categorical(stated)[tickers.codes] if any(stated) else None
+        heading = " ".join(["", *re.findall(r"[(\[].*", table.names[i]), *units])
+        cells = body.columns[column] if column is not None else body.columns[i] if i in worded else None
+        series.append((cells, currency_in(heading)))
+    return row_currencies(series, len(body))
 
 
 def _check_kind_of_values(table: Table, closes: list[int], reading: Reading) -> None:

@@ -26,15 +26,12 @@ EVIDENCE = {  # of splits: see `market.adjustment`
         changepercent percentchange chgpct1d change chg""".split(),
     "factor": """splitfactor splitratio splitcoefficient stocksplits stocksplit splits split cfacpr dlycumfacpr ajexdi
         ajexm adjfactor adjustmentfactor cumulativefactor cumadjfactor cumsplitfactor factor""".split(),
+    "new_shares": ["facpr", "disfacpr"],  # for each old one, as CRSP counts them: 1 in a 2:1 split
 }
 # Also tickers, so they name the close only where the table is plainly not one column per ticker.
 OTHER_CLOSES = ["last", "settle", "nav", "value"]
-FIELD_NAMES = {"dividends", "stocksplits", "capitalgains", "change"}.union(*FIELDS.values(), EVIDENCE["previous"])
-
-CODES = "USD|EUR|GB[PXp]|JPY|CHF|CAD|AUD|NZD|HKD|SGD|CNY|TWD|KRW|INR|SEK|NOK|DKK|PLN|CZK|HUF|TRY|ILS|ZAR|BRL|MXN"
-_SIGNS = {"€": "EUR", "£": "GBP", "GBX": "GBP", "GBp": "GBP", "₹": "INR", "₩": "KRW", "zł": "PLN", "US$": "USD"}
-_SIGNS |= {"HK$": "HKD", "CA$": "CAD", "C$": "CAD", "A$": "AUD", "R$": "BRL"}
-_CURRENCY = re.compile(rf"(?<![A-Za-z])({CODES}|{'|'.join(map(re.escape, _SIGNS))})(?![A-Za-z])")
+FIELD_NAMES = {"dividends", "stocksplits", "capitalgains", "change", "facpr"}
+FIELD_NAMES = FIELD_NAMES.union(*FIELDS.values(), EVIDENCE["previous"])
 
 
 @lru_cache(2**14)
@@ -42,9 +39,3 @@ def key(name: str) -> str:
     """A column's name without case, punctuation, units, remarks or numbering, as in `4. Close (USD)` or `Close.1`."""
     extras = r"^\d+[a-z]?\. |\.\d$|(?<=.)[(\[](?!adj).*| (adjusted )?close price adjusted.*|[\W_]"
     return re.sub(extras, "", name.lower())
-
-
-def currency_in(text: str) -> str | None:
-    """The first currency that `text` names beyond doubt, which `$`, `¥` and `kr` do not."""
-    found = _CURRENCY.search(text)
-    return _SIGNS.get(found[1], found[1]) if found else None

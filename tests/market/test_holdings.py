@@ -1,0 +1,55 @@
+"""Brokers' tables of positions: cash, totals, currencies and short sales."""
+
+import pandas as pd
+import pytest
+
+from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.pipeline.orders import read_holdings
+from tests.market.reading import written
+
+PRICES = pd.Series({"A": 10.0, "B": 20.0})
+
+
+def holdings(text, folder):
+    return read_holdings(written(f"ticker,{text}\n".replace("|", "\n"), folder), PRICES).to_dict()
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("value|A,50|SPAXX**,50", {"A": 0.5, "cash": 0.5}),
+        ("value|A,50|Cash & Cash Investments,50|Account Total,100", {"A": 0.5, "cash": 0.5}),
+        ("value|A,50|USD,20|Money Market,30", {"A": 0.5, "cash": 0.5}),
+        ("value|A,30|B,20|NAV,50|Total,100", {"A": 0.3, "B": 0.2, "NAV": 0.5}),
+        ("value|A,30|B,20|Subtotal,50|cash,50|Subtotal,50", {"A": 0.3, "B": 0.2, "cash": 0.5}),
+        ("value|A,$60|B,40 CAD", {"A": 0.6, "B": 0.4}),
+        ("Value (USD),currency|A,60,USD|B,40,JPY", {"A": 0.6, "B": 0.4}),
+        ("value|A,150|B,(50)", {"A": 1.5, "B": -0.5}),
+        ("shares|A,10|B,-5|cash,200", {"A": 0.5, "B": -0.5, "cash": 1}),
+        ("weight|A,0.5|B,-0.5", {"A": 0.5, "B": -0.5, "cash": 1}),
+        ("weight|A,1.5|cash,-0.5", {"A": 1.5, "cash": -0.5}),
+    ],
+)
+def test_holdings_as_shares_of_net_wealth(text, expected, tmp_path):
+    assert holdings(text, tmp_path) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("value,currency|A,60,USD|B,4000,THB", "line 3: B is in THB, but A is in USD"),
+        ("value|A,€60|B,$40", "line 3: B is in"),
+        ("value|A,60|B,40|SUMA,100", "line 4: SUMA is the sum"),
+        ("value|NAV,100|A,60|B,40", "line 2: NAV is the sum"),
+        ("value|A,601.25|B,400.10|YHT,1001.35", "line 4: YHT is the sum"),
+        ("value|A,30|B,30|Equities,60|cash,40|Total,100", "line 4: Equities is the sum"),
+        ("value|A,60|B,30|Total,100", "line 4: the total is 100, but the rows sum to 90"),
+        ("value|A,0", "net wealth must be positive"),
+        ("shares|A,1|B,-1", "net wealth must be positive"),
+        ("weight|A,1.5", "sums to 1.5.*negative row `cash`"),
+        ("weight|A,50|B,-50", "100 times the wealth"),
+    ],
+)
+def test_holdings_that_do_not_add_up_are_refused(text, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        holdings(text, tmp_path)
