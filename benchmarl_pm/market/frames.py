@@ -13,7 +13,7 @@ from benchmarl_pm.market.files import file_quotes
 from benchmarl_pm.market.source import Reading
 
 
-def frame_quotes(frame: pd.DataFrame | pd.Series, reading: Reading, rate: str | None) -> Quotes:
+def frame_quotes(frame: pd.DataFrame | pd.Series, reading: Reading, rate: str | None, vix: str | None) -> Quotes:
     if not isinstance(frame, pd.DataFrame | pd.Series):
         raise InputError(f"prices must be a DataFrame or a path, not a {type(frame).__name__}")
     frame = pd.DataFrame(frame).rename(columns=str)
@@ -25,7 +25,7 @@ def frame_quotes(frame: pd.DataFrame | pd.Series, reading: Reading, rate: str | 
         path = Path(folder) / "prices.parquet"
         try:
             frame.to_parquet(path, compression=None, use_dictionary=False, write_statistics=False)
-            quotes = file_quotes(path, reading, rate=rate)
+            quotes = file_quotes(path, reading, rate=rate, vix=vix)
         except pa.ArrowException as error:
             raise InputError(f"the prices must have one type in each column: {error}") from None
         except InputError as error:

@@ -102,12 +102,7 @@ def fetch(
     """All that a file or a table holds, or what another source has for the task's series in `span`."""
     rate = universe.references.get("rate")
     if frame is not None:
-        if universe.vix is not None and source.values != "prices":
-            raise InputError(
-                f"task.vix={universe.vix} would be compounded with the table's returns. Save the table, with the "
-                "VIX as a level, and read it with data=files; or use task.vix=null"
-            )
-        return frame_quotes(frame, source, rate)
+        return frame_quotes(frame, source, rate, universe.vix)
     match source.source:
         case "frame":
             raise InputError("these prices were a DataFrame: give them as prices=, or as data=files data.path=...")

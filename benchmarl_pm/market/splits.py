@@ -55,7 +55,11 @@ def _jumps(ticker: str, series: pd.Series, bars_per_year: float) -> list[Jump]:
     bars_a_day = max(1, bars_per_year / EXCHANGE_DAYS)  # a split falls between two sessions, like a day's news
     deviation = _deviation(sizes / np.sqrt(gaps), large) * np.sqrt(np.maximum(gaps[large], bars_a_day))
     deviation = np.maximum(deviation, LEAST_VOLATILITY)
-    refused = sizes[large] > np.maximum(EXPLAINED * deviation, SMALLEST_REFUSED - ALONGSIDE * deviation)
+    least = SMALLEST_REFUSED - ALONGSIDE * deviation
+    # A 2:3 reverse split is far rarer than good news, so a rise must come closer to it, unless 1:2 explains it.
+    least_rise = np.minimum(SMALLEST_REFUSED - ALONGSIDE * LEAST_VOLATILITY, least + np.log(4 / 3))
+    rises = prices[large + 1] > prices[large]
+    refused = sizes[large] > np.maximum(EXPLAINED * deviation, np.where(rises, least_rise, least))
     return [
         Jump(ticker, series.index[rows[move + 1]], prices[move], prices[move + 1], bool(is_refused))
         for move, is_refused, ordinary in zip(large, refused, ORDINARY * deviation, strict=True)

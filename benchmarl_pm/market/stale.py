@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 CHANCE_REPEATS = 3  # a traded price may well come back to the same close this many times in a row
+FILLED_SHARE = 0.01  # of the rows so far; one exchange has over three times as many holidays
 COPYING_MEMORY = 21  # bars after a copied close in which a repeat gets no benefit of the doubt
 VOLUME_OUTAGE = 5  # moves in a row on no volume, after which it is the volume that is missing and not the trades
 TINY = 0.1  # of an asset's own standard deviation
@@ -64,8 +65,11 @@ def closed_days(panels: dict[str, np.ndarray], dates: pd.DatetimeIndex, weekdays
     if "volume" in panels:
         repeated &= ~_traded(panels["volume"])
     quotes, moves = quoted.sum(1), (quoted & ~repeated).sum(1)
-    # One or two closes may all repeat by chance.
-    filled_in = (moves == 0) & ((quotes >= 3) | (quotes == 0) | (dates.day_of_week >= 5))
+    all_repeat = (moves == 0) & (quotes >= 3)  # one or two closes may do so by chance
+    # Series from many exchanges share only a rare holiday, and by convention that stays a bar.
+    is_habit = np.cumsum(all_repeat) > FILLED_SHARE * np.arange(1, len(dates) + 1)
+    is_lasting = _streak(all_repeat, ~all_repeat) > CHANCE_REPEATS
+    filled_in = (all_repeat & (is_habit | is_lasting)) | (quotes == 0) | ((moves == 0) & (dates.day_of_week >= 5))
     usual = pd.Series(quotes).rolling(5, min_periods=1).max().to_numpy()
     return filled_in | (~weekdays[dates.day_of_week] & (2 * quotes <= usual))
 

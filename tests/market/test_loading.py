@@ -173,6 +173,5 @@ def test_real_crashes_holes_and_half_days_pass(shared):
     assert load_task("task=sector_funds", "data=files", f"data.path={shared}/market/sector_funds.csv").tradable.all()
     futures = {"source": "files", "path": str(shared / "market/futures.parquet"), "adjusted": True}
     assert load(futures, train=["1986-01-01", "2023-06-30"]).bars_per_year == 252
-    periods["accept_jumps"] = ["ORCL@2025-09-10"]  # a real rise of 40% overnight, which a reverse split would explain
     intraday = load(shared / "market/intraday_15min.parquet", test=["2026-01-01", "2026-03-06"], **periods)
     assert intraday.bars_per_year == 252 * 26
