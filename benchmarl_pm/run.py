@@ -4,11 +4,11 @@ import os
 from pathlib import Path
 
 import hydra
-from hydra._internal.utils import get_args_parser
 from omegaconf import OmegaConf
 
 from benchmarl_pm.core.configuration import CONF, register
 from benchmarl_pm.core.console import short_errors, show_progress
+from benchmarl_pm.sweeps.hydra_internals import command_line
 from benchmarl_pm.sweeps.naming import sweep_folder
 from benchmarl_pm.sweeps.worker import job
 
@@ -18,7 +18,7 @@ def main() -> None:
     OmegaConf.register_new_resolver("sweep_folder", sweep_folder, replace=True)
     show_progress()
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then leaves the reporting of errors to us
-    args = get_args_parser().parse_args()
+    args = command_line()
     options = {name for name, given in vars(args).items() if given} - {"overrides", "config_dir"}
     with short_errors():
         if options == {"multirun"}:  # Hydra's own would submit finished runs again, and report only one failure

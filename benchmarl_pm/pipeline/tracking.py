@@ -67,8 +67,10 @@ def log_results(run: Any, folder: Path) -> None:
     from benchmarl_pm.results.report import figures_of
 
     finished = Run.open(folder)
-    metrics, returns = finished.metrics, finished.returns("validation")
-    _log_curves(run, "validation_wealth", (1 + returns).cumprod().assign(bar=range(1, len(returns) + 1)), "bar")
+    metrics = finished.metrics
+    if finished.has_validation:
+        returns = finished.returns("validation")
+        _log_curves(run, "validation_wealth", (1 + returns).cumprod().assign(bar=range(1, len(returns) + 1)), "bar")
     sections = {key: metrics.get(key) for key in ("objective", "validation", "test", "diversity", "training")}
     figures = {f"figures/{name}": wandb.Image(Image.open(io.BytesIO(png))) for name, png in figures_of(folder).items()}
     run.log({key: value for key, value in flatten(sections, "/").items() if value is not None} | figures)

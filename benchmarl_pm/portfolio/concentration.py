@@ -3,13 +3,19 @@
 import numpy as np
 
 
-def _entropy(shares: np.ndarray) -> np.ndarray:
-    return -(shares * np.log(np.where(shares > 0, shares, 1))).sum(-1)
+def _entropies(sizes: np.ndarray) -> np.ndarray:
+    """−Σ p ln p for each row that is not all zero, where p is `sizes` over their sum S. That is ln S − Σ s ln s / S."""
+    totals = sizes.sum(-1)
+    logs = np.maximum(sizes, np.finfo(float).tiny)
+    weighted = np.einsum("...i,...i", sizes, np.log(logs, out=logs))
+    held = totals > 0
+    return np.log(totals[held]) - weighted[held] / totals[held]
 
 
 def weight_entropy(weights: np.ndarray) -> float:
-    """−Σ w ln w: 0 for one asset, ln N for equal weights of N."""
-    return float(_entropy(weights).mean())
+    """−Σ p ln p, where p is a position's share of Σ|w|: 0 for one asset, ln N for N positions of equal size."""
+    entropies = _entropies(abs(weights))
+    return float(entropies.mean()) if len(entropies) else np.nan
 
 
 def principal_risks(returns: np.ndarray) -> np.ndarray:
@@ -21,6 +27,6 @@ def principal_risks(returns: np.ndarray) -> np.ndarray:
 
 def effective_bets(weights: np.ndarray, risks: np.ndarray) -> float:
     """Meucci's effective number of bets: the exponential entropy of the principal components' shares of variance."""
-    parts = (weights @ risks) ** 2
-    parts = parts[parts.sum(-1) > 0]
-    return float(np.exp(_entropy(parts / parts.sum(-1, keepdims=True))).mean()) if len(parts) else np.nan
+    exposures = weights @ risks
+    entropies = _entropies(np.square(exposures, out=exposures))
+    return float(np.exp(entropies).mean()) if len(entropies) else np.nan

@@ -12,7 +12,7 @@ from benchmarl_pm.portfolio.record import EQUAL_WEIGHT
 from benchmarl_pm.results import comparison_figures, comparison_tables, verdicts, wording
 from benchmarl_pm.results.figures import render
 from benchmarl_pm.results.page import Page, Picture, Section, Table
-from benchmarl_pm.results.pooling import cohorts, conditions, without_copies
+from benchmarl_pm.results.pooling import Group, cohorts, conditions, without_copies
 from benchmarl_pm.results.publishing import publish
 from benchmarl_pm.results.ranking import Ranking
 from benchmarl_pm.results.run import Run, find_runs
@@ -34,11 +34,11 @@ def compare(dirs: list[Path], out: Path) -> None:
 
 
 def comparison(runs: Sequence[Run], notes: Sequence[str] = ()) -> Page:
-    """The page for `runs`. Cohorts with different dates, data or costs get a ranking each, and no common winner."""
+    """The page for `runs`. Cohorts with different test dates, prices or costs get a ranking each, and no common winner."""
     runs, copies = without_copies(runs)
     notes = [*notes, *shared_notes(runs)]
     if copies:
-        notes.append(f"Left out as copies of other runs: {', '.join(str(run.folder) for run in copies)}.")
+        notes.append(f"Left out as copies of other runs: {', '.join(run.place for run in copies)}.")
     rankings = [Ranking(cohort) for cohort in cohorts(runs)]
     title = f"Comparison of {counted(len(runs), 'run')}"
     if len(rankings) == 1:
@@ -54,10 +54,9 @@ def comparison(runs: Sequence[Run], notes: Sequence[str] = ()) -> Page:
     differing = [key for key in faced[0] if any(each[key] != faced[0][key] for each in faced)]
     if "dates" in differing and len({run.metrics["data"]["hash"] for run in runs}) == 1:
         differing.remove("data")  # other rows of the same prices
-    listed = ", ".join([*differing[:-2], " and ".join(differing[-2:])])
     verdict = (
-        f"These runs cannot be ranked together: they differ in {listed}. "
-        f"They form {len(rankings)} sets, each ranked by itself."
+        f"These runs cannot be ranked together: they differ in {wording.listed(differing)}. "
+        f"They form {len(rankings)} sets, each compared by itself."
     )
     return Page(title, "", verdict, notes, sections)
 
@@ -69,70 +68,100 @@ def shared_notes(runs: Sequence[Run]) -> list[str]:
 
 
 def _terms(ranking: Ranking) -> str:
-    first, terms = ranking.runs[0], ranking.terms
-    tasks = ", ".join(dict.fromkeys(str(run.flat_settings.get("task.name", "a task")) for run in ranking.runs))
+    runs, terms = ranking.runs, ranking.terms
+    tasks = ", ".join(dict.fromkeys(str(run.flat_settings.get("task.name", "a task")) for run in runs))
+    sources = wording.listed(list(dict.fromkeys(run.metrics["data"]["source"] for run in runs)))
     lag = f", trades {counted(terms['execution_lag'], 'bar')} late" if terms["execution_lag"] else ""
+    periods = f"Validation {wording.span(terms['validation'])}, test" if ranking.is_ranked else "Test"
     return (
-        f"{counted(len(ranking.runs), 'run')} on {tasks}: {counted(len(terms['tickers']), 'asset')}, "
-        f"{first.metrics['data']['source']} data (test hash {terms['test']['hash'][:8]}), {wording.costs(terms)}{lag}. "
-        f"Validation {wording.span(terms['validation'])}, test {wording.span(terms['test'])}."
+        f"{counted(len(runs), 'run')} on {tasks}: {counted(len(terms['tickers']), 'asset')}, "
+        f"{sources} data (test hash {runs[0].price_hashes['test'][:8]}), {wording.costs(terms)}{lag}. "
+        f"{periods} {wording.span(terms['test'])}."
     )
 
 
 def _verdict(ranking: Ranking) -> str:
-    best = ranking.groups[0]
-    if best.runs[0].headline == EQUAL_WEIGHT:
-        verdict = run_verdict(best.runs[0])
+    groups = ranking.groups
+    if len(groups) == 1:
+        return _group_verdict(ranking, groups[0])
+    if ranking.is_ranked:
+        return f"{_group_verdict(ranking, groups[0])} It is the best of {len(groups)} groups by {ranking.criterion}."
+    if not ranking.orders:
+        reason = "have no validation period"
     else:
-        subject = best.label + (f" (mean of {len(best.runs)} seeds)" if len(best.runs) > 1 else "")
-        verdict = verdicts.verdict(subject, ranking.statistics[best], best.runs)
-    if len(ranking.groups) > 1:
-        verdict += f" It is the best of {len(ranking.groups)} groups by {ranking.criterion}."
-    return verdict
+        reason = f"have no defined {ranking.criterion}" if ranking.orders[0] == groups else "share no validation period"
+    return (
+        f"These {len(groups)} groups faced the same test but {reason}, so they are listed unranked and none is called "
+        "the best: to choose by the test figures would overstate the winner's."
+    )
+
+
+def _group_verdict(ranking: Ranking, group: Group) -> str:
+    first = group.runs[0]
+    if first.headline == first.yardstick:
+        return run_verdict(first)
+    subject = group.label + (f" (mean of {len(group.runs)} seeds)" if len(group.runs) > 1 else "")
+    return verdicts.verdict(subject, ranking.statistics[group], group.runs)
 
 
 def _contents(ranking: Ranking, prefix: str) -> dict[str, list[str | Table | Picture]]:
     return {
-        "Ranking": list(_ranking(ranking, prefix)),
+        "Ranking" if ranking.is_ranked else "Side by side": list(_ranking(ranking, prefix)),
         "Choosing the best": list(_selection(ranking, prefix)),
         "Metrics": [*comparison_tables.pooled(ranking, prefix), comparison_tables.runs(ranking, prefix)],
     }
 
 
 def _picture(ranking: Ranking, prefix: str, draw: Callable[[Ranking], Figure], caption: str) -> Picture:
-    return render(prefix + draw.__name__, caption, partial(draw, ranking), ranking.runs[0].synthetic)
+    return render(prefix + draw.__name__, caption, partial(draw, ranking), any(run.synthetic for run in ranking.runs))
 
 
 def _ranking(ranking: Ranking, prefix: str) -> Iterator[str | Table | Picture]:
     yield comparison_tables.standings(ranking, prefix)
+    for order in [] if ranking.is_ranked else ranking.orders:
+        if ranking.rank(order[0]):
+            period = wording.span(order[0].runs[0].terms["validation"])
+            yield (
+                f"Of the {len(order)} groups with the validation period {period}, the best by {ranking.criterion} "
+                f"is {order[0].label}. {_group_verdict(ranking, order[0])}"
+            )
+    if len(comparison_tables.versions(ranking, EQUAL_WEIGHT)) > 1:
+        yield (
+            "Equal weight differs between these groups, since each trades it under its own mandate and schedule. "
+            "Set their test Sharpe ratios side by side, and not their differences from it."
+        )
     if not ranking.one_objective:
         yield "These runs' objectives measure different things, so the validation Sharpe ratio ranks them."
     if len({run.metrics["data"]["hash"] for run in ranking.runs}) > 1:
-        yield "These runs share their validation and test prices, but not all the prices before them."
+        yield "These runs share their test prices, but not all the rest of their data."
     for group in ranking.groups:
         if len({run.settings.get("seed") for run in group.runs}) < len(group.runs):
             yield f"{group.label} repeats a seed with other results: its runs differ in more than their settings."
     count = len(comparison_figures.challengers(ranking))
-    if count > 1:
+    if count > 1 and not ranking.is_ranked:
+        yield "Among intervals of groups with no skill, expect one in twenty to exclude zero by chance."
+    elif count > 1:
         yield (
             "Only the first row's interval is a fair test, since validation picked it. Among the others, "
             "expect one in twenty to exclude zero by chance."
         )
     if count and (len(ranking.runs) > 1 or not prefix):
-        shown = f" The best {comparison_figures.MOST_ROWS} are shown." if count > comparison_figures.MOST_ROWS else ""
+        shown = f" The first {comparison_figures.MOST_ROWS} are shown." if count > comparison_figures.MOST_ROWS else ""
         caption = f"Each group's edge with its 95% interval. Ticks are single seeds.{shown}"
         yield _picture(ranking, prefix, comparison_figures.edges, caption)
-        caption = "The leading groups' test wealth relative to equal weight's, as a mean over seeds."
+        caption = (
+            f"The first groups' test wealth relative to {comparison_tables.rival(ranking)}'s, as a mean over seeds."
+        )
         yield _picture(ranking, prefix, comparison_figures.wealth, caption)
 
 
 def _selection(ranking: Ranking, prefix: str) -> Iterator[str | Table | Picture]:
-    if len(ranking.trials) < 2:
+    if not ranking.is_ranked or len(ranking.trials) < 2:
         return
     best = ranking.best_run
     label = next(group.label for group in ranking.groups if best in group.runs)
     yield (
-        f"Of {len(ranking.trials)} distinct trials, the best single run by {ranking.criterion} is {best.folder} "
+        f"Of {len(ranking.trials)} distinct trials, the best single run by {ranking.criterion} is {best.place} "
         f"({label}, seed {best.settings.get('seed')}). {run_verdict(best)}"
     )
     yield comparison_tables.deflation(ranking, prefix)

@@ -8,10 +8,11 @@ import pandas as pd
 from benchmarl_pm.portfolio.record import BENCHMARK, COST_LEVELS, EQUAL_WEIGHT
 from benchmarl_pm.results import wording
 from benchmarl_pm.results.folder import flatten
+from benchmarl_pm.results.intervals import Pooled, pool
 from benchmarl_pm.results.page import Table
-from benchmarl_pm.results.pooling import Group, Pooled, pool
+from benchmarl_pm.results.pooling import Group, partition
 from benchmarl_pm.results.ranking import Ranking
-from benchmarl_pm.results.run import Run
+from benchmarl_pm.results.run import Run, edge_key
 from benchmarl_pm.results.tables import metric_cells
 from benchmarl_pm.results.verdicts import TRIAL_RATE, is_one_seed
 from benchmarl_pm.results.wording import number
@@ -21,31 +22,65 @@ def _figures(run: Run) -> dict[str, Any]:
     """What is pooled over seeds, by the name of its CSV column."""
     found = run.metrics
     statistics = {key: value for key, value in found["statistics"][run.headline].items() if not isinstance(value, dict)}
-    periods = {"validation": found["validation"][run.headline], "test": found["test"][run.headline] | statistics}
+    validation = found["validation"][run.headline] if run.has_validation else {}
+    periods = {"validation": validation, "test": found["test"][run.headline] | statistics}
     return flatten({"objective": found["objective"], **periods, "diversity": found["diversity"] or {}})
 
 
 def _pooled(group: Group) -> dict[str, Pooled]:
     each = [_figures(run) for run in group.runs]
-    return {key: pool([found.get(key) for found in each]) for key in each[0]}  # type: ignore[arg-type]
+    # A mean over the survivors would flatter the group.
+    ruined = [found for run, found in zip(group.runs, each, strict=True) if run.headline in run.ruined]
+    lost = {key for found in ruined for key, value in found.items() if value is None}
+    return {key: pool([] if key in lost else [found.get(key) for found in each]) for key in each[0]}  # type: ignore[arg-type]
 
 
-def _head(rank: int, group: Group) -> dict[str, Any]:
+def _head(ranking: Ranking, group: Group) -> dict[str, Any]:
     settings = {key: wording.setting(value) for key, value in group.settings.items()}
-    return {"rank": rank, "group": group.label, "source": group.runs[0].metrics["data"]["source"], **settings}
+    about = {"source": group.runs[0].metrics["data"]["source"], "yardstick": group.yardstick}
+    return {"rank": ranking.rank(group), "group": group.label, **about, **settings}
+
+
+def rival(ranking: Ranking) -> str:
+    """What the groups are judged against, in a sentence."""
+    names = {group.yardstick for group in ranking.groups}
+    return wording.yardstick(names.pop()) if len(names) == 1 else "its yardstick"
+
+
+def versions(ranking: Ranking, portfolio: str) -> list[list[Group]]:
+    """The groups that have `portfolio`, in lists for which it earned the same: mandates and schedules may differ."""
+
+    def earned(group: Group) -> str:
+        return number(group.runs[0].metrics["test"][portfolio]["total_return"], ".9f")
+
+    return partition([group for group in ranking.groups if portfolio in group.runs[0].metrics["test"]], earned)
+
+
+def _validation_cells(ranking: Ranking, group: Group) -> dict[str, str]:
+    score = {f"V{ranking.criterion[1:]}": number(ranking.mean_score(group), "#.4g")}
+    if ranking.is_ranked:
+        return score
+    if not ranking.orders:
+        return {}
+    period = group.runs[0].terms["validation"]
+    return {
+        "Validation period": wording.span(period) if period else "none",
+        "Rank in it": str(ranking.rank(group) or ""),
+    }
 
 
 def standings(ranking: Ranking, prefix: str) -> Table:
     rows, data = [], []
-    for rank, group in enumerate(ranking.groups, 1):
+    yardsticks = {group.yardstick for group in ranking.groups}
+    for group in ranking.groups:
         found, score = ranking.statistics[group], ranking.mean_score(group)
-        row = {
-            "Group": f"{rank}. {group.label}",
-            "Seeds": str(len(group.runs)),
-            f"V{ranking.criterion[1:]}": number(score, "#.4g"),
-            "Test Sharpe": wording.interval(found["sharpe"]),
-            "Less equal weight's": wording.interval(found.get("over_equal_weight"), "+.3f"),
-        }
+        row = {"Group": ranking.numbered(group), "Seeds": str(len(group.runs)), **_validation_cells(ranking, group)}
+        if len(yardsticks) > 1:
+            row["Yardstick"] = group.yardstick
+        is_ruined = any(run.headline in run.ruined for run in group.runs)
+        row["Test Sharpe"] = "ruined" if is_ruined else wording.interval(found["sharpe"])
+        row[f"Less {rival(ranking)}'s"] = wording.interval(found.get(edge_key(group.yardstick)), "+.3f")
+        row["Less equal weight's"] = wording.interval(found.get("over_equal_weight"), "+.3f")
         if "over_benchmark" in found:
             row["Less the benchmark's"] = wording.interval(found["over_benchmark"], "+.3f")
         rows.append(row)
@@ -55,18 +90,20 @@ def standings(ranking: Ranking, prefix: str) -> Table:
             if isinstance(each, dict)
             for key in ("estimate", "low", "high")
         }
-        data.append(_head(rank, group) | {"seeds": len(group.runs), "validation_score": score} | bounds)
-    caption = f"Ranked by mean {ranking.criterion}. The 95% intervals allow for the luck of both dates and seeds."
-    return Table(f"{prefix}ranking", caption, rows, pd.DataFrame(data), highlight=rows[0]["Group"])
+        data.append(_head(ranking, group) | {"seeds": len(group.runs), "validation_score": score} | bounds)
+    order = f"Ranked by mean {ranking.criterion}." if ranking.is_ranked else "The order of the rows is no ranking."
+    caption = f"{order} The 95% intervals allow for the luck of both dates and seeds."
+    best = rows[0]["Group"] if ranking.is_ranked else None
+    return Table(f"{prefix}ranking", caption, rows, pd.DataFrame(data).astype({"rank": "Int64"}), highlight=best)
 
 
 def pooled(ranking: Ranking, prefix: str) -> list[Table]:
     """Means of the test metrics, the spread between seeds, and the effect of fees."""
     means, spreads, fees, data = [], [], [], []
     shown = "total_return", "cagr", "volatility", "sharpe", "sortino", "max_drawdown", "turnover"
-    for rank, group in enumerate(ranking.groups, 1):
-        found, name = _pooled(group), {"Group": f"{rank}. {group.label}"}
-        data += [_head(rank, group) | {"metric": key} | asdict(value) for key, value in found.items()]
+    for group in ranking.groups:
+        found, name = _pooled(group), {"Group": ranking.numbered(group)}
+        data += [_head(ranking, group) | {"metric": key} | asdict(value) for key, value in found.items()]
         row = name | metric_cells({key: found[f"test.{key}"].mean for key in shown})
         row["Effective bets"] = number(found["test.effective_bets"].mean)
         if "diversity.correlation" in found:
@@ -80,9 +117,12 @@ def pooled(ranking: Ranking, prefix: str) -> list[Table]:
         if "test.break_even_bps" in found:
             row["Fee that ends the edge (bp)"] = wording.break_even(found["test.break_even_bps"].iqm)
         fees.append(row)
-    for rival in EQUAL_WEIGHT, BENCHMARK:
-        if yardstick := ranking.groups[0].runs[0].metrics["test"].get(rival):
-            name = {"Group": f"{rival}, as in group 1"}
+    for portfolio in dict.fromkeys([*(group.yardstick for group in ranking.groups), EQUAL_WEIGHT, BENCHMARK]):
+        for sharing in (every := versions(ranking, portfolio)):
+            if portfolio not in (EQUAL_WEIGHT, BENCHMARK) and all(each.yardstick != portfolio for each in sharing):
+                continue  # it is those groups' headline
+            yardstick = sharing[0].runs[0].metrics["test"][portfolio]
+            name = {"Group": portfolio if len(every) == 1 else f"{portfolio}, as in {ranking.numbered(sharing[0])}"}
             means.append(name | metric_cells({key: yardstick[key] for key in shown}))
             fees.append(name | {f"{bps} bp": number(each, ".3f") for bps, each in yardstick["sharpe_at_bps"].items()})
     tables = [
@@ -100,7 +140,7 @@ def deflation(ranking: Ranking, prefix: str) -> Table:
         rows.append({"Period": period, "Excess return": number(own), "Return over equal weight": number(active)})
         data.append({"period": period, "deflated_sharpe": own, "deflated_sharpe_over_equal_weight": active})
     best = ranking.best_run
-    about = {"best_run": str(best.folder), "source": best.metrics["data"]["source"], "trials": len(ranking.trials)}
+    about = {"best_run": best.place, "source": best.metrics["data"]["source"], "trials": len(ranking.trials)}
     frame = pd.DataFrame(data).assign(**about, overfitting_probability=ranking.overfitting)
     caption = (
         f"Deflated Sharpe ratio of the best run: the confidence that it exceeds the best of {len(ranking.trials)} "
@@ -115,11 +155,16 @@ def deflation(ranking: Ranking, prefix: str) -> Table:
 
 def runs(ranking: Ranking, prefix: str) -> Table:
     rows, data = [], []
-    for rank, group in enumerate(ranking.groups, 1):
+    for group in ranking.groups:
         for run in group.runs:
             found, seed = _figures(run), run.settings.get("seed")
-            data.append(_head(rank, group) | {"seed": seed, "folder": str(run.folder)} | found)
-            row = {"Folder": str(run.folder), "Group": str(rank), "Seed": str(seed)}
+            data.append(_head(ranking, group) | {"seed": seed, "folder": run.place} | found)
+            row = {
+                "Folder": run.place,
+                "Group": str(ranking.rank(group)) if ranking.is_ranked else group.label,
+                "Seed": str(seed),
+            }
             row["Objective"] = number(found["objective"], "#.4g")
             rows.append(row | {"Test Sharpe": number(found["test.sharpe"], ".3f")})
-    return Table(f"{prefix}runs", "Every run", rows, pd.DataFrame(data), str(ranking.best_run.folder), folded=True)
+    best = ranking.best_run.place if ranking.is_ranked else None
+    return Table(f"{prefix}runs", "Every run", rows, pd.DataFrame(data), best, folded=True)

@@ -25,6 +25,7 @@ PALETTE = (BLUE, ORANGE, GREEN, PURPLE, SKY, RED)
 MODES = {"optimizer": ORANGE, "consensus": GREEN, "alpha": PURPLE}
 WIDTH = 10  # inches
 LONGEST_LABEL = 60
+_SIGNED = "RdBu"  # red below zero, and blue above
 
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a ticker such as $x$ is text
@@ -118,11 +119,27 @@ def colour_bar(image: AxesImage, beside: Sequence[Axes], label: str, percent: bo
     figure.colorbar(image, slot, label=label, format=PercentFormatter(1) if percent else None)
 
 
-def line_styles(portfolios: Sequence[str], headline: str) -> dict[str, dict[str, Any]]:
+def share_scale(images: Sequence[AxesImage], least_range: float = 0) -> None:
+    """One colour scale for all. It is centred on zero if any value is below it, so that a short looks like one.
+
+    Otherwise it spans at least `least_range` of its top, or constant values would show their rounding errors.
+    """
+    limits = np.array([image.get_clim() for image in images], float)
+    low, high = np.nanmin(limits), np.nanmax(limits)
+    for image in images:
+        if low < -1e-6:
+            image.set_cmap(_SIGNED)
+            image.set_clim(-max(-low, high), max(-low, high))
+        else:
+            image.set_clim(min(low, (1 - least_range) * high), high)
+
+
+def line_styles(portfolios: Sequence[str], headline: str, yardstick: str = EQUAL_WEIGHT) -> dict[str, dict[str, Any]]:
     """Each portfolio's line, the same in every figure. A team too large for the palette shares one colour."""
     styles: dict[str, dict[str, Any]] = {
         BENCHMARK: {"color": GREY, "linestyle": (0, (1, 1))},
-        EQUAL_WEIGHT: {"color": INK, "linewidth": 1.0},
+        EQUAL_WEIGHT: {"color": GREY, "linewidth": 1.0},
+        yardstick: {"color": INK, "linewidth": 1.0},
         headline: {"color": BLUE, "linewidth": 1.7, "zorder": 3},
     }
     others = [name for name in portfolios if name not in styles]
@@ -135,7 +152,7 @@ def line_styles(portfolios: Sequence[str], headline: str) -> dict[str, dict[str,
 
 
 def heat_map(axes: Axes, held: np.ndarray, dates: pd.Index, steps: int = 600) -> AxesImage:
-    """A row for each column of `held`, whose row i lasts from dates[i] to dates[i + 1].
+    """A row for each column of `held`, whose row i lasts from dates[i] to dates[i + 1]. It is blank from a NaN on.
 
     Cells are means over equal steps of time, not of rows, so that nights and weekends do not shift the dates.
     """
@@ -145,6 +162,7 @@ def heat_map(axes: Axes, held: np.ndarray, dates: pd.Index, steps: int = 600) ->
     cells = np.diff([np.interp(grid, moments, column) for column in area.T]) / step
     axes.grid(False)
     extent = (moments[0], moments[-1], held.shape[1] - 0.5, -0.5)
+    cells[:, 0] = np.where(np.isnan(cells[:, 0]), held[0], cells[:, 0])  # so that even the briefest record shows
     return axes.imshow(cells, aspect="auto", interpolation="nearest", extent=extent)
 
 

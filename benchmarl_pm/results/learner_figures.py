@@ -7,25 +7,36 @@ from matplotlib.ticker import EngFormatter
 
 from benchmarl_pm.portfolio.similarity import correlation, cosine, total_variation
 from benchmarl_pm.results import figures
+from benchmarl_pm.results.performance_figures import while_solvent
 from benchmarl_pm.results.run import Run
 
 MOST_BARS = 600  # sampled for the similarity figure, whose work grows with the square of the agents
 
 
+def team_weights(run: Run) -> np.ndarray:
+    """(bars, agents, assets), with NaN after a ruin. Cash counts only if the agents bid for it.
+
+    Otherwise two opposite long-short books would look alike for the cash that both hold.
+    """
+    assets = slice(None) if run.flat_settings.get("task.cash") else slice(len(run.terms["tickers"]))
+    return np.stack([while_solvent(run, agent).to_numpy()[:, assets] for agent in run.agents], axis=1)
+
+
 def similarity(run: Run) -> Figure:
     agents, bars = run.agents, run.terms["test"]["bars"]
     rows = np.linspace(0, bars - 1, min(bars, MOST_BARS)).round().astype(int)
-    books = [run.weights(name).iloc[rows] for name in agents]
-    held, pairs = np.stack(books, axis=1), np.triu_indices(len(agents), 1)
+    held, pairs = team_weights(run)[rows], np.triu_indices(len(agents), 1)
+    dates = run.returns().index[rows]
     measures = {"Absolute correlation": correlation, "TV distance": total_variation, "Cosine similarity": cosine}
     batches = np.array_split(held, min(len(held), 1 + held.size * len(agents) // 2**21))
-    values = {name: abs(np.vstack([measure(batch) for batch in batches])) for name, measure in measures.items()}
+    values = {name: np.vstack([measure(batch) for batch in batches]) for name, measure in measures.items()}
+    values["Absolute correlation"] = abs(values["Absolute correlation"])
 
     if len(agents) == 2:
         figure, (history,) = figures.canvas(3)
     else:
         figure, (history, matrix) = figures.canvas(3.8, 1, 2, right=1.1, width_ratios=[2, 1], wspace=0.18)
-        means = values["Absolute correlation"].mean(0)
+        means = np.nanmean(values["Absolute correlation"], axis=0)
         image = matrix.imshow(np.where(np.eye(len(agents)), np.nan, means), aspect="auto", interpolation="none")
         ticks = range(0, len(agents), 1 + (len(agents) - 1) // 8)
         matrix.set(xticks=ticks, yticks=ticks, xlabel="Agent", ylabel="Agent")
@@ -33,7 +44,7 @@ def similarity(run: Run) -> Figure:
         figures.colour_bar(image, [matrix], "Mean absolute correlation")
     for (name, matrices), colour in zip(values.items(), (figures.RED, figures.INK, figures.SKY), strict=True):
         mean = pd.Series(matrices[:, *pairs].mean(1)).rolling(1 + len(rows) // 60, min_periods=1, center=True).mean()
-        history.plot(books[0].index.to_numpy(), mean.to_numpy(), color=colour, label=name)
+        history.plot(dates.to_numpy(), mean.to_numpy(), color=colour, label=name)
     history.set_ylabel("Mean over pairs of agents")
     figures.date_axis(history)
     figures.legend(history)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from benchmarl_pm.portfolio import Record
@@ -20,3 +21,4 @@ class Outcome:
     facts: dict[str, Any] = field(default_factory=dict)  # further sections of metrics.json
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # each becomes NAME.csv; the index is not written
     notes: tuple[str, ...] = ()  # sentences for the terminal and the report
+    asset_costs: np.ndarray | None = None  # as in `Inputs`. Without them, only their file's name tells runs apart

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import jinja2
 import pandas as pd
 
 
@@ -59,6 +58,8 @@ class Page:
 
     def html(self) -> str:
         """The page, with every text escaped and every picture embedded."""
+        import jinja2  # here, so that a run which draws no page does not wait for it
+
         template = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
         options = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
         return options.from_string(template).render(page=self)

@@ -1,5 +1,6 @@
-"""Figures that every run has: wealth, drawdown, the edge over equal weight, and weights."""
+"""Figures that every run has: wealth, drawdown, the edge over the yardstick, and weights."""
 
+import textwrap
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,25 +8,27 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from benchmarl_pm.portfolio import metrics
-from benchmarl_pm.portfolio.record import BENCHMARK, EQUAL_WEIGHT
-from benchmarl_pm.results import figures
-from benchmarl_pm.results.run import Run
+from benchmarl_pm.portfolio.record import BENCHMARK
+from benchmarl_pm.results import figures, wording
+from benchmarl_pm.results.run import Run, edge_key
 
 MOST_ASSETS = 20  # rows of a weights panel
+ROUNDING = 1e-6  # a weight smaller than this is no position
 
 
 def wealth(run: Run) -> Figure:
     returns = run.returns()
-    styles = figures.line_styles(list(returns), run.headline)
+    styles = figures.line_styles(list(returns), run.headline, run.yardstick)
     figure, (growth, relative, drawdown) = figures.canvas(7.2, 3, height_ratios=[2, 1, 1])
     dates, grown = returns.index.to_numpy(), (1 + returns).cumprod()
+    yardstick = grown[run.yardstick].where(grown[run.yardstick] > 0)  # once it is ruined, there is no ratio
     for name, style in styles.items():
         growth.plot(dates, grown[name].to_numpy(), **style)
         drawdown.plot(dates, metrics.drawdowns(returns[name].to_numpy()), **style)[0].set_linewidth(0.8)
         if name != BENCHMARK:  # its lead would flatten the others'
-            relative.plot(dates, (grown[name] / grown[EQUAL_WEIGHT]).to_numpy(), **style)
+            relative.plot(dates, (grown[name] / yardstick).to_numpy(), **style)
     figures.wealth_axis(growth, "Wealth, from a start of 1")
-    figures.wealth_axis(relative, "Wealth ÷ equal\nweight's")
+    figures.wealth_axis(relative, textwrap.fill(f"Wealth ÷ {wording.yardstick(run.yardstick)}'s", 18))
     figures.percent_axis(drawdown, "Drawdown")
     figures.date_axis(drawdown)
     figures.legend(growth)
@@ -33,14 +36,15 @@ def wealth(run: Run) -> Figure:
 
 
 def edges(run: Run) -> Figure:
-    found = {name: each for name, each in run.metrics["statistics"].items() if "over_equal_weight" in each}
-    styles = figures.line_styles(list(run.metrics["test"]), run.headline)
+    key = edge_key(run.yardstick)
+    found = {name: each[key] for name, each in run.metrics["statistics"].items() if key in each}
+    styles = figures.line_styles(list(run.metrics["test"]), run.headline, run.yardstick)
     labels = figures.shorten(list(found), 24)
     figure, (edge, cost) = figures.canvas(max(3, 1 + 0.22 * len(found)), 1, 2, left=figures.margin_for(labels))
     colours = [styles[name]["color"] for name in found]
-    figures.intervals(edge, [each["over_equal_weight"] for each in found.values()], colours)
+    figures.intervals(edge, list(found.values()), colours)
     edge.set_yticks(range(len(found)), labels)
-    edge.set(xlabel="Sharpe ratio less equal weight's, with 95% interval", ylabel="Portfolio")
+    edge.set(xlabel=f"Sharpe ratio less {wording.yardstick(run.yardstick)}'s, with 95% interval", ylabel="Portfolio")
     edge.locator_params("x", nbins=6)
     for name, style in styles.items():
         by_fee = run.metrics["test"][name]["sharpe_at_bps"]
@@ -50,14 +54,22 @@ def edges(run: Run) -> Figure:
     return figure
 
 
+def while_solvent(run: Run, portfolio: str) -> pd.DataFrame:
+    """A portfolio's weights, with NaN after the bar of its ruin."""
+    held = run.weights(portfolio)
+    if portfolio in run.ruined:
+        held.loc[held.index >= pd.Timestamp(run.ruined[portfolio])] = np.nan
+    return held
+
+
 def largest(weights: pd.DataFrame) -> np.ndarray:
-    """The positions of the assets with the largest mean weights, largest first."""
-    return np.argsort(-weights.mean().to_numpy().round(12), kind="stable")[:MOST_ASSETS]
+    """The positions of the assets with the largest mean weights, long or short, largest first."""
+    return np.argsort(-weights.abs().mean().to_numpy().round(12), kind="stable")[:MOST_ASSETS]
 
 
 def weights(run: Run, portfolios: Sequence[str]) -> Figure:
     """A heat map rather than stacked areas, which no palette can label beyond a handful of assets."""
-    books = [run.weights(name) for name in portfolios]
+    books = [while_solvent(run, name) for name in portfolios]
     shown, dates = largest(books[0]), books[0].index
     labels = figures.shorten(list(books[0].columns[shown]), 24)
     panel = max(1.0, 0.16 * len(shown))
@@ -69,10 +81,7 @@ def weights(run: Run, portfolios: Sequence[str]) -> Figure:
         images.append(figures.heat_map(axes, book.to_numpy()[:, shown], dates))
         axes.set_yticks(range(len(shown)), labels, fontsize=8.5)
         axes.set(title=name, ylabel="Asset")
-    limits = np.array([image.get_clim() for image in images])
-    for image in images:
-        # At least a tenth of the top, so that constant weights do not show their rounding errors in full colour.
-        image.set_clim(min(limits.min(), 0.9 * limits.max()), limits.max())
+    figures.share_scale(images, least_range=0.1)
     figures.date_axis(panels[-1])
     figures.colour_bar(images[0], panels, "Weight", percent=True)
     return figure

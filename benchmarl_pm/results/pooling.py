@@ -1,20 +1,20 @@
-"""Runs into cohorts that may be ranked together, and each cohort into groups that differ only by seed."""
+"""Runs into cohorts that faced the same test, and each cohort into groups that differ only by seed."""
 
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy.special import stdtrit
 
 from benchmarl_pm.portfolio.metrics import sharpe
-from benchmarl_pm.portfolio.statistics import LEVEL, edge_interval, sharpe_interval
 from benchmarl_pm.results import wording
 from benchmarl_pm.results.folder import flatten
+from benchmarl_pm.results.intervals import over_dates, over_dates_and_seeds, pool
 from benchmarl_pm.results.run import Run
+from benchmarl_pm.results.terms import NO_COSTS
 
 T = TypeVar("T")
 
@@ -34,31 +34,6 @@ INCIDENTAL = (
 )
 
 
-@dataclass(frozen=True)
-class Pooled:
-    """A figure over the seeds that define it."""
-
-    count: int
-    mean: float
-    iqm: float  # the interquartile mean
-    low: float  # Student's 95% interval of the mean; NaN for one seed
-    high: float
-
-    @property
-    def margin(self) -> float:
-        return self.high - self.mean
-
-
-def pool(values: ArrayLike) -> Pooled:
-    ordered = np.sort(np.array(values, float))
-    ordered = ordered[np.isfinite(ordered)]
-    if not (count := len(ordered)):
-        return Pooled(0, np.nan, np.nan, np.nan, np.nan)
-    mean, middle = float(ordered.mean()), ordered[count // 4 : count - count // 4]
-    margin = stdtrit(count - 1, (1 + LEVEL) / 2) * ordered.std(ddof=1) / np.sqrt(count) if count > 1 else np.nan
-    return Pooled(count, mean, float(middle.mean()), mean - float(margin), mean + float(margin))
-
-
 @dataclass(frozen=True, eq=False)
 class Group:
     """Runs with the same settings and data."""
@@ -67,55 +42,69 @@ class Group:
     settings: dict[str, Any]  # by dotted key: the algorithm, and whatever sets this group apart from its other runs
     runs: Sequence[Run]
 
+    @property
+    def yardstick(self) -> str:
+        return self.runs[0].yardstick
+
     def values(self, *path: str, period: str = "test", portfolio: str | None = None) -> np.ndarray:
         """A metric of each run's headline portfolio, such as `values("sharpe_at_bps", "5")`; NaN where undefined."""
         found = [flatten(run.metrics[period][portfolio or run.headline]).get(".".join(path)) for run in self.runs]
         return np.array(found, float)
 
-    def excess(self, period: str = "test", bps: float | None = None, rate: float = 0) -> np.ndarray:
-        """(bars, runs): the excess returns of each run's headline portfolio."""
-        return np.column_stack([run.excess(period, bps, rate)[run.headline] for run in self.runs])
-
     def edge(self, rival: str | None, bps: float | None = None, rate: float = 0) -> dict[str, float]:
         """The mean test Sharpe ratio less that of `rival`, if any. The interval allows for both dates and seeds."""
-        first, own = self.runs[0], self.excess(bps=bps, rate=rate)
-        year, contrast = first.terms["bars_per_year"], [1 / len(self.runs)] * len(self.runs)
-        if rival is None:
-            found = sharpe_interval(own, year, contrast)
-        else:
-            found = edge_interval(own, first.excess(bps=bps, rate=rate)[rival].to_numpy(), year)
-        seeds = pool([sharpe(series, year) for series in own.T])
-        margin = float(np.hypot(found.high - found.estimate, seeds.margin if seeds.count > 1 else 0))
-        return {"estimate": found.estimate, "low": found.estimate - margin, "high": found.estimate + margin}
+        year, signs = self.runs[0].terms["bars_per_year"], {self.runs[0].headline: 1} | ({rival: -1} if rival else {})
+        tables = [run.excess_for_sharpe(bps=bps, rate=rate) for run in self.runs]
+        seeds = pool(
+            [sum(sign * sharpe(table[name].to_numpy(), year) for name, sign in signs.items()) for table in tables]
+        )
+        dates = over_dates(
+            [(table[name], sign / len(tables)) for table in tables for name, sign in signs.items()], year
+        )
+        found = over_dates_and_seeds(dates, seeds.margin)
+        return {"estimate": found.estimate, "low": found.low, "high": found.high}
 
 
 def conditions(run: Run) -> dict[str, Any]:
-    """What runs must share to be ranked together."""
-    terms, periods = run.terms, ("validation", "test")
+    """What runs must share to be set side by side."""
+    terms = run.terms
+    costs = [terms[key] for key in (*NO_COSTS, "execution_lag")]
     return {
-        "dates": [[terms[period][key] for key in ("first", "last")] for period in periods],
-        "data": [run.synthetic, terms["bars_per_year"], *(terms[period]["hash"] for period in periods)],
-        "costs": [float(terms[key]) for key in ("cost_bps", "impact", "execution_lag")],
+        "dates": [terms["test"]["first"], terms["test"]["last"]],
+        "data": [float(terms["bars_per_year"]), run.price_hashes["test"]],
+        "costs": [float(cost) if isinstance(cost, int) else cost for cost in costs],
     }
 
 
+def validation_of(run: Run) -> list[str] | None:
+    """What runs of a cohort must also share to be ranked: the dates and prices of their validation period."""
+    period = run.terms["validation"]
+    return period and [period["first"], period["last"], run.price_hashes["validation"]]
+
+
 def cohorts(runs: Iterable[Run]) -> list[list[Run]]:
-    """Runs that faced the same dates, prices and costs, largest cohort first."""
-    return sorted(_partition(runs, conditions), key=len, reverse=True)
+    """Runs that faced the same test dates, test prices and costs, largest cohort first."""
+    return sorted(partition(runs, conditions), key=len, reverse=True)
 
 
 def without_copies(runs: Iterable[Run]) -> tuple[list[Run], list[Run]]:
     """One of each run, and the repeats: a copy with the same settings, seed and results is no further evidence."""
-    same = _partition(runs, lambda run: [_identity(run), run.settings.get("seed"), run.metrics["test"]])
+    same = partition(runs, lambda run: [_identity(run), run.settings.get("seed"), run.metrics["test"]])
     return [first for first, *_ in same], [run for _, *copies in same for run in copies]
 
 
 def groups(runs: Iterable[Run]) -> list[Group]:
     """Pool seeds, and name each group by its algorithm and the settings that vary between that algorithm's groups."""
     found = []
-    for family in _partition(runs, lambda run: run.flat_settings.get("algorithm.name", run.headline)):
-        members = _partition(family, _identity)
-        identities = [_identity(first) for first, *_ in members]
+    for family in partition(runs, lambda run: run.flat_settings.get("algorithm.name", run.headline)):
+        identity_of = {run: _identity(run) for run in family}
+        for alike in partition(family, _identity):
+            # No setting tells two functions or tables from Python apart, and they are not seeds of one strategy.
+            if alike[0].headline == "custom" and len({run.settings.get("seed") for run in alike}) < len(alike):
+                for run, name in zip(alike, _short_places(alike), strict=True):
+                    identity_of[run]["run"] = name
+        members = partition(family, identity_of.__getitem__)
+        identities = [identity_of[first] for first, *_ in members]
         keys = _telling_keys(identities)
         name = str(family[0].flat_settings.get("algorithm.name", family[0].headline))
         for identity, seeds in zip(identities, members, strict=True):
@@ -123,6 +112,14 @@ def groups(runs: Iterable[Run]) -> list[Group]:
             label = " ".join([name, *(f"{_brief(key, keys)}={wording.setting(value)}" for key, value in apart.items())])
             found.append(Group(label, {"algorithm.name": name} | apart, seeds))
     return found
+
+
+def _short_places(runs: Sequence[Run]) -> list[str]:
+    """Their folders' names if those differ, or else their paths, or else their numbers."""
+    names = [Path(run.place).name for run in runs]
+    paths = [run.place for run in runs]
+    numbers = [str(number) for number in range(1, len(runs) + 1)]
+    return next(each for each in (names, paths, numbers) if len(set(each)) == len(runs))
 
 
 def _brief(key: str, keys: Sequence[str]) -> str:
@@ -144,7 +141,7 @@ def _telling_keys(identities: Sequence[dict[str, Any]]) -> list[str]:
     """The keys with more than one value and, only if those leave two groups alike, keys that some groups lack."""
 
     def kinds(keys: list[str]) -> int:
-        return len(_partition(identities, lambda each: {key: each[key] for key in keys if key in each}))
+        return len(partition(identities, lambda each: {key: each[key] for key in keys if key in each}))
 
     every = list(dict.fromkeys(key for each in identities for key in each if key != "data.hash"))
     keys = [key for key in every if len({wording.setting(each[key]) for each in identities if key in each}) > 1]
@@ -156,7 +153,8 @@ def _telling_keys(identities: Sequence[dict[str, Any]]) -> list[str]:
     return keys
 
 
-def _partition(items: Iterable[T], key: Callable[[T], Any]) -> list[list[T]]:
+def partition(items: Iterable[T], key: Callable[[T], Any]) -> list[list[T]]:
+    """`items` in lists with equal keys, which may be any plain data."""
     parts = defaultdict(list)
     for item in items:
         parts[json.dumps(key(item), sort_keys=True, default=str)].append(item)

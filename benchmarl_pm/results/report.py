@@ -6,11 +6,10 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from benchmarl_pm.core import integrity
-from benchmarl_pm.portfolio.record import EQUAL_WEIGHT
 from benchmarl_pm.results import hierarchy_figures, learner_figures, performance_figures, tables, wording
 from benchmarl_pm.results.figures import render
 from benchmarl_pm.results.page import Page, Picture, Section, Table
-from benchmarl_pm.results.run import FIGURES, Run
+from benchmarl_pm.results.run import FIGURES, Run, edge_key
 
 Parts = Iterator[str | Table | Picture]
 
@@ -37,7 +36,8 @@ def report(run: Run) -> Page:
 def figures_of(folder: Path) -> dict[str, bytes]:
     """The figures of a finished run's report, as PNG by name."""
     figures = {}
-    for path in sorted((Run.open(folder).folder / FIGURES).glob("*.png")):
+    Run.open(folder)  # refuses one that is unfinished
+    for path in sorted((Path(folder) / FIGURES).glob("*.png")):
         with integrity.reading(path, Path(folder)):
             figures[path.stem] = path.read_bytes()
     return figures
@@ -49,16 +49,21 @@ def _picture(run: Run, draw: Callable[..., Figure], caption: str, *arguments: ob
 
 def _results(run: Run) -> Parts:
     yield tables.performance(run, "test")
-    caption = "Growth of wealth on the test period, its lead over equal weight, and its drawdown, net of any costs."
+    rival = wording.yardstick(run.yardstick)
+    caption = f"Growth of wealth on the test period, its lead over {rival}, and its drawdown, net of any costs."
     yield _picture(run, performance_figures.wealth, caption)
     yield tables.years(run)
+    if not run.has_validation:
+        yield "This run has no validation period, so no sweep or comparison can rank it."
+        return
     yield tables.performance(run, "validation")
     yield f"The validation objective, which sweeps maximise, is {wording.number(run.metrics['objective'], '.4g')}."
 
 
 def _luck(run: Run) -> Parts:
     yield tables.luck(run)
-    if run.headline != EQUAL_WEIGHT:
+    edge = run.metrics["statistics"][run.headline].get(edge_key(run.yardstick))
+    if edge and wording.defined(edge["estimate"]):
         caption = "Left: an interval that crosses zero cannot be told from luck. Right: the same trades at other fees."
         yield _picture(run, performance_figures.edges, caption)
         yield (
@@ -71,8 +76,15 @@ def _weights(run: Run) -> Parts:
     agents, held = run.agents, run.weights(run.headline)
     caption = "Weights held through the test period."
     if len(shown := performance_figures.largest(held)) < held.shape[1]:
-        share = held.mean().iloc[shown].sum()
-        caption += f" These are the largest {len(shown)} of {held.shape[1]:,} holdings, {share:.0%} of the book."
+        sizes = held.abs().mean()
+        share = sizes.iloc[shown].sum() / sizes.sum()
+        caption += (
+            f" These are the largest {len(shown)} of {held.shape[1]:,} holdings, {share:.0%} of the book by size."
+        )
+    if held.min(axis=None) < -performance_figures.ROUNDING:
+        caption += " A negative weight is a short or, for cash, a loan."
+    if run.headline in run.ruined:
+        caption += " Nothing is held after the ruin."
     if len(agents) > 2:
         caption += f" weights.csv has all {len(agents)} agents."
     yield _picture(run, performance_figures.weights, caption, [run.headline, *(agents[:2] if len(agents) > 1 else [])])

@@ -1,5 +1,6 @@
-"""Reading finished runs back from their folders."""
+"""A finished run, in memory or read back from its folder."""
 
+import html
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -12,9 +13,12 @@ import pandas as pd
 
 from benchmarl_pm.core import integrity, storage
 from benchmarl_pm.core.errors import InputError
-from benchmarl_pm.portfolio.record import EQUAL_WEIGHT
+from benchmarl_pm.portfolio.costs import BASIS_POINT, repriced
+from benchmarl_pm.portfolio.record import CASH, EQUAL_WEIGHT
 from benchmarl_pm.portfolio.team import COMBINED
 from benchmarl_pm.results.folder import CONFIG, IDENTITY, flatten, read_mapping, read_settings
+from benchmarl_pm.results.terms import NO_COSTS, price_hashes
+from benchmarl_pm.results.wording import number, span
 from benchmarl_pm.spreadsheet import read_csv
 
 FORMAT = 1
@@ -23,23 +27,42 @@ RETURNS = {"validation": "validation_returns", "test": "returns"}  # each period
 NOMINAL_BPS = 5  # the fee at which a task that charges none is judged as well
 _ALWAYS_THERE = (
     "objective verdict notes tables data.source data.span data.hash terms.tickers terms.bars_per_year terms.cost_bps "
-    "terms.impact terms.execution_lag terms.free terms.validation.first terms.validation.last terms.validation.bars "
-    "terms.validation.hash terms.test.first terms.test.last terms.test.bars terms.test.hash validation.{0}.sharpe "
-    "test.{0}.sharpe statistics.{0}.sharpe.estimate statistics.{0}.sharpe.low statistics.{0}.sharpe.high"
+    "terms.impact terms.execution_lag terms.free statistics.{0}.sharpe.estimate statistics.{0}.sharpe.low "
+    "statistics.{0}.sharpe.high"
 )
+_IN_EACH_PERIOD = "terms.{1}.first terms.{1}.last terms.{1}.bars terms.{1}.hash {1}.{0}.sharpe"
 
 
-@dataclass(frozen=True, eq=False)
+def edge_key(rival: str, bps: float | None = None) -> str:
+    """Where `statistics` keeps a Sharpe ratio's difference from `rival`'s, with both paying `bps` if that is given."""
+    return f"over_{rival}" if bps is None else f"over_{rival}_at_{bps}_bps"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Run:
-    """A finished run. Each table is read when first asked for, and kept."""
+    """A finished run or backtest: its figures, returns and weights. A notebook shows its report.
 
-    folder: Path | None  # None for a backtest that was never written
-    metrics: dict[str, Any]  # metrics.json
-    settings: dict[str, Any]  # config.yaml
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict, repr=False)
+    `pm.backtest` returns one, and `Run.open` reads one from a folder. A portfolio is any of the books that the run
+    traded, such as its `headline`, its `yardstick` and "equal_weight". A period is "test" or "validation".
+
+    Attributes:
+        folder: Where the run is kept, or None for a backtest that was never written.
+        metrics: The content of metrics.json. An undefined figure is None.
+        settings: The content of config.yaml.
+
+    >>> run = Run.open("runs/a")
+    >>> run.metrics["test"][run.headline]["sharpe"]
+    >>> (1 + run.returns()).cumprod().plot()
+    """
+
+    folder: Path | None
+    metrics: dict[str, Any]
+    settings: dict[str, Any]
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # a folder's are read when first asked for
 
     @classmethod
     def open(cls, folder: str | Path) -> "Run":
+        """The finished run in `folder`. Raises InputError if it is unfinished, damaged or of a later format."""
         folder = Path(folder)
         if not (folder / METRICS).is_file():
             hint = f". Finish it with: benchmarl-pm resume {folder}" if _started(folder) else ""
@@ -50,59 +73,124 @@ class Run:
         is_claimed = _started(folder) and read_mapping(folder / IDENTITY) and (folder / CONFIG).exists()
         return cls(folder, metrics, read_settings(folder) if is_claimed else read_mapping(folder / CONFIG))
 
+    def __repr__(self) -> str:
+        sharpe = number(self.metrics["test"][self.headline]["sharpe"])
+        return f"<Run {self.headline}, test {span(self.terms['test'])}, Sharpe {sharpe}, {self.place}>"
+
+    def _repr_html_(self) -> str:
+        """The report, in a frame that keeps its styles from the notebook's and runs no script."""
+        # Without a base of its own, the page's links to its sections would load the notebook into the frame.
+        page = html.escape(self.report().replace("<head>", '<head><base href="about:srcdoc">', 1))
+        return f'<iframe sandbox title="Report" style="width:100%;height:800px;border:0" srcdoc="{page}"></iframe>'
+
+    def report(self) -> str:
+        """The report as one self-contained HTML page: the folder's report.html, or else one that is drawn now."""
+        if self.folder is not None and (self.folder / REPORT).exists():
+            with integrity.reading(self.folder / REPORT):
+                return (self.folder / REPORT).read_text(encoding="utf-8")
+        from benchmarl_pm.results.report import report  # imports matplotlib
+
+        return report(self).html()
+
+    @property
+    def place(self) -> str:
+        """The folder as text, or "in memory"."""
+        return "in memory" if self.folder is None else str(self.folder)
+
     @property
     def headline(self) -> str:
+        """The portfolio that stands for the run: "combined" for a learner, and otherwise the algorithm's name."""
         return self.metrics["headline"]
 
     @property
+    def yardstick(self) -> str:
+        """The portfolio that the run is judged against."""
+        return self.metrics.get("yardstick", EQUAL_WEIGHT)
+
+    @property
     def terms(self) -> dict[str, Any]:
-        return self.metrics["terms"]
+        """The periods, tickers and costs that the run faced."""
+        return NO_COSTS | self.metrics["terms"]
+
+    @property
+    def ruined(self) -> dict[str, str]:
+        """The portfolios that lost all their wealth in the test period, each with the date."""
+        return self.metrics.get("ruined", {})
 
     @property
     def synthetic(self) -> bool:
+        """Whether the prices are made up."""
         return self.metrics["data"]["source"] == "synthetic"
 
     @property
     def learner(self) -> bool:
+        """Whether the headline portfolio is that of trained agents."""
         return self.headline == COMBINED
 
     @property
     def has_rate(self) -> bool:
+        """Whether the task names a risk-free rate. If not, it is taken as zero."""
         return self.has("risk_free")
 
     @property
+    def has_validation(self) -> bool:
+        """Whether there is a validation period, and so an objective by which to rank the run."""
+        return self.metrics["validation"] is not None
+
+    @property
     def agents(self) -> list[str]:
+        """The portfolios of a learner's agents."""
         return [name for name in self.metrics["test"] if name.startswith("agent_")]
 
     @cached_property
     def evaluation(self) -> bool:
         """Whether the policy was trained by another run, and so perhaps under other settings than these."""
-        return _started(self.folder) and read_mapping(self.folder / IDENTITY).get("origin", "run") != "run"
+        if self.folder is None or not _started(self.folder):
+            return False
+        return read_mapping(self.folder / IDENTITY).get("origin", "run") != "run"
 
     @cached_property
     def flat_settings(self) -> dict[str, Any]:
         """The settings by dotted key, as the command line names them."""
         return flatten(self.settings)
 
+    @cached_property
+    def price_hashes(self) -> dict[str, str]:
+        """By period, a hash that runs share if they faced the same dates, returns and risk-free rate."""
+        return price_hashes(self.metrics["terms"], self.folder)
+
     def has(self, name: str) -> bool:
+        """Whether the run has the table `name`."""
         return name in self.metrics["tables"]
 
     def table(self, name: str) -> pd.DataFrame:
-        """The content of NAME.csv."""
+        """One of `metrics["tables"]`, such as "by_year", as NAME.csv holds it."""
         if name not in self.tables:
+            if self.folder is None or not self.has(name):
+                raise InputError(f"this run has no table {name}: choose one of {', '.join(self.metrics['tables'])}")
             path = self.folder / f"{name}.csv"
             with integrity.reading(path):
                 self.tables[name] = read_csv(path)
-        return self.tables[name]
+        return self.tables[name].copy(deep=False)
 
     def returns(self, period: str = "test") -> pd.DataFrame:
-        """Net returns by date, with a column for each portfolio."""
+        """Simple returns net of all costs, by the date of the bar that earned them, with a column for each portfolio.
+
+        A ruined portfolio has −1 on the bar of its ruin, and 0 after it.
+        """
+        periods = [name for name in RETURNS if self.metrics[name] is not None]
+        if period not in periods:
+            raise InputError(f"this run has no {period} period: choose {' or '.join(periods)}")
         return self._by_date(RETURNS[period], period)
 
     def excess(self, period: str = "test", bps: float | None = None, rate: float = 0) -> pd.DataFrame:
-        """Returns less the risk-free rate, which is `rate` percent a year if the task has none.
+        """`returns` less the risk-free rate.
 
-        On the test period, `bps` reprices the same trades at another fee.
+        Args:
+            period: "test" or "validation".
+            bps: Reprice the test period's trades at this fee for every asset, in place of the fees that were paid.
+                Impact, borrowing and financing stay charged.
+            rate: The risk-free rate in percent a year, if the task has none.
         """
         returns = self.returns(period)
         if self.has_rate:
@@ -111,30 +199,57 @@ class Run:
             returns = returns - rate / 100 / self.terms["bars_per_year"]
         if bps is None:
             return returns
-        return returns + (self.terms["cost_bps"] - bps) / 1e4 * self.charged().reindex_like(returns).fillna(0)
+        if period != "test":
+            raise InputError("bps reprices only the test period, since a run keeps no other period's trades")
+        fees, traded = (each.reindex(columns=returns.columns, fill_value=0) for each in (self.fees(), self.charged()))
+        return repriced(returns, fees, traded, bps)
+
+    def excess_for_sharpe(self, period: str = "test", bps: float | None = None, rate: float = 0) -> pd.DataFrame:
+        """`excess`, with NaN where it must give no Sharpe ratio: from a ruin on, and for a portfolio of cash alone."""
+        ruined = np.logical_or.accumulate(self.returns(period).to_numpy() <= -1)
+        excess = self.excess(period, bps, rate)
+        undefined = np.array([self.metrics[period][name]["sharpe"] is None for name in excess])
+        return excess.mask(ruined | (undefined & ~ruined[-1]))
 
     def charged(self) -> pd.DataFrame:
-        """The turnover that pays fees on each test bar, with a column for each traded portfolio."""
+        """The turnover Σ|w − h| that pays fees on each test bar, with a column for each traded portfolio."""
         return self._by_date("turnover", "test")
 
-    def weights(self, portfolio: str) -> pd.DataFrame:
-        """A portfolio's test weights by the close before each bar, with a column for each asset."""
+    def fees(self) -> pd.DataFrame:
+        """The fees paid on each test bar as a share of wealth, with a column for each traded portfolio."""
+        if self.has("fees"):
+            return self._by_date("fees", "test")
+        return self.terms["cost_bps"] * BASIS_POINT * self.charged()
+
+    def weights(self, portfolio: str | None = None) -> pd.DataFrame:
+        """The signed shares of wealth held through each test bar, dated at the close before it.
+
+        There is a column for each ticker, and then "cash" if any portfolio holds or owes some. `portfolio` is the
+        headline by default. The benchmark has no rows.
+        """
+        portfolio = portfolio or self.headline
+        if portfolio not in self.metrics["test"]:
+            raise InputError(f"this run has no portfolio {portfolio}: choose one of {', '.join(self.metrics['test'])}")
         table = self.table("weights")
         rows = table.iloc[np.flatnonzero(table.iloc[:, 1] == portfolio)]
-        return rows.iloc[:, 2:].set_axis(pd.DatetimeIndex(rows.iloc[:, 0]))
+        assets = [*self.terms["tickers"], CASH][: table.shape[1] - 2]  # reading renames a ticker called `date`
+        return pd.DataFrame(rows.iloc[:, 2:].to_numpy(float), pd.DatetimeIndex(rows.iloc[:, 0]), assets)
+
+    def _path(self, table: str) -> Path:
+        return Path(self.folder or "") / f"{table}.csv"
 
     def _risk_free(self, dates: pd.Index) -> pd.Series:
         table = self.table("risk_free")
         try:
             return table.set_index("date")["risk_free"][dates].astype(float)
         except (KeyError, ValueError):
-            raise integrity.damaged(self.folder / "risk_free.csv", "it lacks a rate for some of the dates") from None
+            raise integrity.damaged(self._path("risk_free"), "it lacks a rate for some of the dates") from None
 
     def _by_date(self, name: str, period: str) -> pd.DataFrame:
-        table, bars, path = self.table(name), self.terms[period]["bars"], Path(self.folder or "") / f"{name}.csv"
+        table, bars, path = self.table(name), self.terms[period]["bars"], self._path(name)
         if len(table) != bars:
             raise integrity.damaged(path, f"it has {len(table)} rows, and {METRICS} counts {bars}")
-        if not {"date", self.headline, EQUAL_WEIGHT} <= set(table):
+        if not {"date", self.headline, self.yardstick, EQUAL_WEIGHT} <= set(table):
             raise integrity.damaged(path, f"its columns are not the date and the portfolios of {METRICS}")
         table = table.set_index("date")
         if table.index.dtype.kind != "M" or table.to_numpy().dtype.kind not in "if":
@@ -165,15 +280,18 @@ def find_runs(dirs: Iterable[Path]) -> tuple[list[Run], list[Path]]:
 def _require_whole(metrics: dict[str, Any], path: Path) -> None:
     """For a folder with no checksums: metrics.json must have what every reader of it relies on."""
     headline, flat = metrics.get("headline"), flatten(metrics)
+    yardstick = metrics.get("yardstick", EQUAL_WEIGHT)
+    periods = ["test"] if metrics.get("validation", {}) is None else list(RETURNS)
     needed = _ALWAYS_THERE.format(headline).split()
-    if headline != EQUAL_WEIGHT:
-        edges = ["over_equal_weight", *[f"over_equal_weight_at_{NOMINAL_BPS}_bps"] * bool(flat.get("terms.free"))]
+    needed += [key for period in periods for key in _IN_EACH_PERIOD.format(headline, period).split()]
+    if headline != yardstick:
+        edges = [edge_key(yardstick), *[edge_key(yardstick, NOMINAL_BPS)] * bool(flat.get("terms.free"))]
         needed += [f"statistics.{headline}.{edge}.{key}" for edge in edges for key in ("estimate", "low", "high")]
     if headline == COMBINED:
         needed += ["training.frames", "training.seconds", "training.loop"]
     if missing := [key for key in [*needed, "diversity"] if key not in flat and key not in metrics]:
         raise integrity.damaged(path, f"it lacks {missing[0]}")
-    for period in RETURNS:
+    for period in periods:
         figures = [flatten(each).keys() for each in metrics[period].values()]
         if metrics[period].keys() != metrics["statistics"].keys() or any(each != figures[0] for each in figures):
             raise integrity.damaged(path, f"its portfolios do not all have the same {period} figures")

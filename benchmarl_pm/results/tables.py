@@ -1,15 +1,15 @@
 """The tables of a run's report."""
 
-import math
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from benchmarl_pm.portfolio import metrics
 from benchmarl_pm.portfolio.record import BENCHMARK, EQUAL_WEIGHT
 from benchmarl_pm.results import wording
 from benchmarl_pm.results.page import Table
-from benchmarl_pm.results.run import Run
+from benchmarl_pm.results.run import Run, edge_key
 from benchmarl_pm.results.wording import number
 
 METRICS = {
@@ -45,10 +45,12 @@ def luck(run: Run) -> Table:
     rows = []
     for name, found in run.metrics["statistics"].items():
         row = {"Portfolio": name, "Sharpe": wording.interval(found["sharpe"])}
+        if edge := found.get(edge_key(run.yardstick)):
+            row[f"Less {wording.yardstick(run.yardstick)}'s"] = wording.interval(edge, "+.3f")
+            row["p"] = number(edge["p_value"], ".3f")
+            row["Fee that ends the edge (bp)"] = wording.break_even(found["break_even_bps"])
         if "over_equal_weight" in found:
             row["Less equal weight's"] = wording.interval(found["over_equal_weight"], "+.3f")
-            row["p"] = number(found["over_equal_weight"]["p_value"], ".3f")
-            row["Fee that ends the edge (bp)"] = wording.break_even(found["break_even_bps"])
         if "over_benchmark" in found:
             row["Less the benchmark's"] = wording.interval(found["over_benchmark"], "+.3f")
         rows.append(row)
@@ -57,18 +59,22 @@ def luck(run: Run) -> Table:
 
 
 def by_year(run: Run) -> pd.DataFrame:
-    """Each portfolio's test results in each calendar year."""
-    returns, excess, year = run.returns(), run.excess(), run.terms["bars_per_year"]
-    rows = []
-    for label, bars in returns.groupby(returns.index.year).indices.items():
-        for name, net, over in zip(returns, returns.to_numpy()[bars].T, excess.to_numpy()[bars].T, strict=True):
-            found = metrics.total_return(net), metrics.sharpe(over, year), metrics.max_drawdown(net)
-            rows.append((label, name, len(bars), *found))
+    """Each portfolio's test results in each calendar year. It has none after the year of its ruin."""
+    returns, year = run.returns(), run.terms["bars_per_year"]
+    nets, excesses, names = returns.to_numpy().T, run.excess_for_sharpe().to_numpy().T, list(returns)
+    calendar, rows = returns.index.year.to_numpy(), []
+    for label in np.unique(calendar).tolist():
+        bars = np.flatnonzero(calendar == label)
+        for name, net, excess in zip(names, nets, excesses, strict=True):
+            found = metrics.total_return(net[bars]), metrics.sharpe(excess[bars], year), metrics.max_drawdown(net[bars])
+            is_gone = net[: bars[0]].min(initial=0) <= -1
+            rows.append((label, name, len(bars), *([np.nan] * 3 if is_gone else found)))
     return pd.DataFrame(rows, columns=["year", "portfolio", "bars", "total_return", "sharpe", "max_drawdown"])
 
 
 def years(run: Run) -> Table:
-    shown = dict.fromkeys(name for name in (run.headline, EQUAL_WEIGHT, BENCHMARK) if name in run.metrics["test"])
+    wanted = run.headline, run.yardstick, EQUAL_WEIGHT, BENCHMARK
+    shown = dict.fromkeys(name for name in wanted if name in run.metrics["test"])
     rows = []
     for year, results in run.table("by_year").groupby("year"):
         found = results.set_index("portfolio")
@@ -83,13 +89,18 @@ def concentration(run: Run) -> Table:
         {
             "Portfolio": name,
             "Weight entropy (nats)": number(found["weight_entropy"]),
-            "Equivalent number of equal holdings": number(math.exp(found["weight_entropy"]), ".1f"),
+            "Equivalent number of equal holdings": number(
+                np.exp(np.array(found["weight_entropy"], float)).item(), ".1f"
+            ),
             "Effective number of bets": number(found["effective_bets"]),
         }
         for name, found in run.metrics["statistics"].items()
         if "weight_entropy" in found
     ]
-    caption = "Means over test bars. Bets count uncorrelated sources of risk, so stocks that move together make one."
+    caption = (
+        "Means over the test bars with any position, where a short counts by its size. Bets count uncorrelated "
+        "sources of risk, so stocks that move together make one."
+    )
     return Table("concentration", caption, rows, highlight=run.headline)
 
 

@@ -20,9 +20,9 @@ MOST_ROWS = 10
 
 
 def print_summary(metrics: dict[str, Any], folder: Path) -> None:
-    """Print the notes, both periods' tables, the verdict and where the report is. `metrics` is metrics.json."""
+    """Print the notes, each period's table, the verdict and where the report is. `metrics` is metrics.json."""
     console = _console(metrics["notes"])
-    for period in "validation", "test":
+    for period in filter(metrics.get, ("validation", "test")):
         console.print("\n" + wording.period(metrics["terms"], period), style="bold", soft_wrap=True)
         console.print(_table(metrics, period))
     console.print()
@@ -69,12 +69,12 @@ def _grid(headings: Sequence[str]) -> Table:
 
 
 def _standings(ranking: PageTable) -> Table:
-    group, seeds, score, sharpe, edge = ranking.headings[:5]
-    table = _grid(
-        [group, seeds, *(textwrap.fill(heading, 10) for heading in (score, sharpe)), f"{edge}\n(95% interval)"]
-    )
+    """The columns up to the first difference of Sharpe ratios. Only that one keeps its interval."""
+    last = next(index for index, heading in enumerate(ranking.headings) if heading.startswith("Less "))
+    *plain, sharpe, edge = ranking.headings[: last + 1]
+    table = _grid([*(textwrap.fill(heading, 10) for heading in (*plain, sharpe)), f"{edge}\n(95% interval)"])
     for row in ranking.rows[:MOST_ROWS]:
-        table.add_row(row[group], row[seeds], row[score], row[sharpe].split()[0], row[edge])
+        table.add_row(*(row[heading] for heading in plain), row[sharpe].split()[0], row[edge])
     return table
 
 

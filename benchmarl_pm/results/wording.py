@@ -2,10 +2,11 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from benchmarl_pm.market import loading
+from benchmarl_pm.portfolio.record import EQUAL_WEIGHT
 from benchmarl_pm.portfolio.statistics import HIGHEST_BPS
 
 SYNTHETIC = loading.SYNTHETIC
@@ -58,22 +59,43 @@ def period(terms: Mapping[str, Any], name: str) -> str:
 
 
 def costs(terms: Mapping[str, Any]) -> str:
+    """Such as "costs of 5 bp plus market impact". The terms of an earlier release lack some keys."""
     if terms["free"]:
         return "no costs"
-    return f"costs of {terms['cost_bps']:g} bp" + (" plus market impact" if terms["impact"] else "")
+    charged = [f"costs of {terms['cost_bps']:g} bp"] if terms["cost_bps"] else []
+    if terms.get("asset_costs"):
+        charged = [f"costs by asset (otherwise {terms['cost_bps']:g} bp)" if charged else "costs by asset"]
+    if terms["impact"]:
+        charged.append("market impact")
+    if terms.get("volume_impact"):
+        charged.append(f"volume impact on a capital of {terms['capital']:,.0f}")
+    if terms.get("borrow_bps"):
+        charged.append(f"{terms['borrow_bps']:g} bp a year on shorts")
+    if terms.get("financing_bps"):
+        charged.append(f"{terms['financing_bps']:g} bp a year on borrowed cash")
+    return f"{charged[0]} plus {listed(charged[1:])}" if len(charged) > 1 else listed(charged)
 
 
-def judgement(edge: Mapping[str, Any], doubt: str = "") -> str:
-    """What a Sharpe ratio's difference from equal weight's amounts to, as the predicate of a sentence.
+def listed(words: Sequence[str]) -> str:
+    return ", ".join([*words[:-2], " and ".join(words[-2:])])
+
+
+def yardstick(portfolio: str) -> str:
+    """A yardstick's name in a sentence."""
+    return {EQUAL_WEIGHT: "equal weight", "yardstick": "the yardstick"}.get(portfolio, f"the {portfolio} yardstick")
+
+
+def judgement(edge: Mapping[str, Any], doubt: str = "", rival: str = EQUAL_WEIGHT) -> str:
+    """What a Sharpe ratio's difference from `rival`'s amounts to, as the predicate of a sentence.
 
     `doubt` is a reason not to take it for skill, whatever its interval.
     """
     estimate, low, high = edge["estimate"], edge["low"], edge["high"]
     if not defined(estimate):
-        return "cannot be compared with equal weight, since a Sharpe ratio is undefined"
+        return f"cannot be compared with {yardstick(rival)}, since a Sharpe ratio is undefined"
     if estimate == 0:
-        return "matched equal weight exactly"
-    result = "beat equal weight" if estimate > 0 else "trailed equal weight"
+        return f"matched {yardstick(rival)} exactly"
+    result = f"{'beat' if estimate > 0 else 'trailed'} {yardstick(rival)}"
     # Enough decimals to show the sign of the estimate and of each bound, on which the sentence rests.
     smallest = min(abs(value) for value in (estimate, low, high) if defined(value))
     style = f"+.{next((digits for digits in range(2, 8) if smallest >= 5 / 10**digits), 8)}f"

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +10,18 @@ import pandas as pd
 
 from benchmarl_pm.core import storage
 from benchmarl_pm.portfolio import Record
+from benchmarl_pm.portfolio.costs import BASIS_POINT
 from benchmarl_pm.results import wording
-from benchmarl_pm.results.evidence import evidence, is_free
+from benchmarl_pm.results.evidence import evidence, has_sharpe
 from benchmarl_pm.results.outcome import Outcome
-from benchmarl_pm.results.report import report
 from benchmarl_pm.results.run import FIGURES, FORMAT, METRICS, REPORT, RETURNS, Run
 from benchmarl_pm.results.tables import by_year
+from benchmarl_pm.results.terms import ends, terms_of
 from benchmarl_pm.results.verdicts import notes_of, run_verdict
 from benchmarl_pm.spreadsheet import write_csv
+
+_RATIOS = ("sharpe", "sortino", "calmar", "information_ratio")
+_DATE_UNIT = pd.to_datetime(["2000-01-01"], format="ISO8601").unit  # of a date that is read back from a CSV file
 
 
 def finished_run(outcome: Outcome, folder: Path | None = None) -> Run:
@@ -33,6 +36,8 @@ def finished_run(outcome: Outcome, folder: Path | None = None) -> Run:
 
 def write_results(folder: Path, outcome: Outcome) -> dict[str, Any]:
     """Write the tables, the report and, last of all, metrics.json, whose content is returned."""
+    from benchmarl_pm.results.report import report  # imports matplotlib, which a run in memory may never need
+
     run = finished_run(outcome, folder)
     tables, metrics = run.tables, run.metrics
     for name, table in tables.items():
@@ -48,60 +53,62 @@ def write_results(folder: Path, outcome: Outcome) -> dict[str, Any]:
 def _tables(outcome: Outcome) -> dict[str, pd.DataFrame]:
     test, validation = outcome.test, outcome.validation
     returns = test.returns()
-    charged = pd.DataFrame({name: ledger.traded for name, ledger in test.ledgers.items()}, returns.index)
-    tables = {
-        "weights": test.weights(),
-        RETURNS["test"]: returns,
-        "turnover": charged,
-    }
+    traded = pd.DataFrame({name: ledger.traded for name, ledger in test.ledgers.items()}, returns.index)
+    fees = pd.DataFrame({name: ledger.fees for name, ledger in test.ledgers.items()}, returns.index)
+    tables = {"weights": test.weights(), RETURNS["test"]: returns, "turnover": traded}
+    fee = outcome.settings.get("task", {}).get("cost_bps", 0) * BASIS_POINT
+    if not np.allclose(fees, fee * traded, rtol=1e-12, atol=1e-18):
+        tables["fees"] = fees
     if validation:
         tables[RETURNS["validation"]] = validation.returns()
     if test.market.rate is not None:
         tables["risk_free"] = pd.DataFrame({"risk_free": test.market.risk_free}, test.market.dates.rename("date"))
     # A ticker may itself be called `date` or `portfolio`.
-    return outcome.tables | {name: table.reset_index(allow_duplicates=True) for name, table in tables.items()}
+    tables = outcome.tables | {name: table.reset_index(allow_duplicates=True) for name, table in tables.items()}
+    return {name: _as_read_back(table) for name, table in tables.items()}
+
+
+def _as_read_back(table: pd.DataFrame) -> pd.DataFrame:
+    table = table.reset_index(drop=True)
+    for column, dtype in enumerate(table.dtypes):
+        if dtype.kind == "M":
+            table.isetitem(column, table.iloc[:, column].dt.as_unit(_DATE_UNIT))
+    return table
 
 
 def _metrics(outcome: Outcome) -> dict[str, Any]:
-    test, market, task = outcome.test, outcome.test.market, outcome.settings.get("task", {})
+    test, validation, market, terms = outcome.test, outcome.validation, outcome.test.market, terms_of(outcome)
     notes = [wording.SYNTHETIC] if market.source == "synthetic" else []
+    has_objective = validation is not None and has_sharpe(validation.ledgers[outcome.headline])
     metrics = {
         "format": FORMAT,
-        "objective": outcome.objective,
+        "objective": outcome.objective if has_objective else None,
         "headline": outcome.headline,
         "yardstick": outcome.yardstick,
         "verdict": None,
         "notes": list(dict.fromkeys([*notes, *outcome.notes])),
-        "validation": outcome.validation and outcome.validation.metrics(),
-        "test": test.metrics(),
+        "validation": validation and _measured(validation),
+        "test": _measured(test),
         "diversity": None,
-        "data": {"source": market.source, "span": _ends(market.dates), "hash": market.content_hash},
-        "terms": {
-            "validation": outcome.validation and _period(outcome.validation),
-            "test": _period(test),
-            "tickers": market.tickers,
-            "bars_per_year": market.bars_per_year,
-            "cost_bps": task.get("cost_bps", 0),
-            "impact": task.get("impact", 0),
-            "execution_lag": task.get("execution_lag", 0),
-            "free": is_free(test),
-        },
-        "statistics": evidence(test),
+        "data": {"source": market.source, "span": ends(market.dates), "hash": market.content_hash},
+        "terms": terms,
+        "statistics": evidence(test, outcome.yardstick, terms["free"]),
         **outcome.facts,
     }
     return _strict(metrics)
 
 
-def _ends(dates: pd.DatetimeIndex) -> list[str]:
-    return [str(date).removesuffix(" 00:00:00") for date in dates[[0, -1]]]
-
-
-def _period(record: Record) -> dict[str, Any]:
-    first, last = _ends(record.market.dates[record.rows])
-    # Only what the period's results are made of, so that runs with other training spans or inputs can be ranked.
-    prices = record.market.take(slice(record.bars.start - 1, record.bars.stop))
-    prices = replace(prices, open=None, high=None, low=None, volume=None, vix=None)
-    return {"first": first, "last": last, "bars": len(record.bars), "hash": prices.content_hash}
+def _measured(record: Record) -> dict[str, dict[str, Any]]:
+    """The record's metrics, less those that would flatter a ruined book or one that held only cash."""
+    measured = record.metrics()
+    for name, ledger in record.ledgers.items():
+        found = measured[name]
+        if not has_sharpe(ledger):
+            found |= {key: None for key in _RATIOS if key in found}
+            found["sharpe_at_bps"] = dict.fromkeys(found["sharpe_at_bps"])
+        if ledger.ruin is not None:
+            found["volatility"] = None  # the empty bars that follow would pass for calm ones
+    return measured
 
 
 def _strict(value: Any) -> Any:

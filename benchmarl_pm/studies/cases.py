@@ -11,6 +11,7 @@ from typing import Any
 
 from benchmarl_pm.core.configuration import Settings, compose
 from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.pipeline.plan import learns
 from benchmarl_pm.results.folder import flatten
 from benchmarl_pm.results.wording import setting
 from benchmarl_pm.studies.definition import GroupSpec, Study
@@ -18,8 +19,10 @@ from benchmarl_pm.sweeps.launching import parsed
 
 GROUP, SEED = "group", "seed"
 FOLDER_OF = "folder_of"
-# Config groups whose keys depend on the algorithm.
+# Config groups whose keys depend on the algorithm or, for `protocol`, on which of its files is chosen.
 _NOT_ALWAYS_THERE = re.compile(r"algorithm\.|(experiment|learner|protocol|model|critic_model)\b")
+# Every algorithm has a protocol, but these keys of it count trainings.
+_LEARNERS_ONLY = ("protocol.seeds", "protocol.keep")
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,20 +61,20 @@ class Case:
 
 
 def cases_of(study: Study) -> list[Case]:
-    return [case for name, grid in study.groups.items() for case in _combinations(name, grid, study.set)]
+    return [case for name, spec in study.groups.items() for case in _combinations(name, spec, study.set)]
 
 
-def _combinations(name: str, grid: GroupSpec, shared: Settings) -> Iterator[Case]:
-    for axis, points in grid.vary.items():
+def _combinations(name: str, spec: GroupSpec, shared: Settings) -> Iterator[Case]:
+    for axis, points in spec.vary.items():
         if isinstance(points, list) and (twice := [value for value in points if points.count(value) > 1]):
             raise InputError(f"{axis} lists {setting(twice[0])} twice, which would count one run as two")
     axes = [
         list(points.items()) if isinstance(points, dict) else [(value, {axis: value}) for value in points]
-        for axis, points in grid.vary.items()
+        for axis, points in spec.vary.items()
     ]
     for point in itertools.product(*axes):
-        labels, settings = {GROUP: name}, shared | grid.set
-        for axis, (label, changes) in zip(grid.vary, point, strict=True):
+        labels, settings = {GROUP: name}, shared | spec.set
+        for axis, (label, changes) in zip(spec.vary, point, strict=True):
             labels[axis] = setting(label) if isinstance(label, list | dict | None | bool) else label
             settings |= changes
         yield Case(labels, settings)
@@ -79,7 +82,7 @@ def _combinations(name: str, grid: GroupSpec, shared: Settings) -> Iterator[Case
 
 def planned(study: Study, overrides: Sequence[str], small: bool, config_dir: Path | None) -> list[Case]:
     """The runs to make, each known to compose. An override that names an axis replaces that axis's values."""
-    axes = {GROUP} | {axis for grid in study.groups.values() for axis in grid.vary}
+    axes = {GROUP} | {axis for spec in study.groups.values() for axis in spec.vary}
     named = {_key(override): override for override in overrides}
     chosen = {axis: _values(override) for axis, override in named.items() if axis in axes}
     if small and (unknown := study.small.vary.keys() - axes):
@@ -115,23 +118,23 @@ def _narrowed(study: Study, chosen: Mapping[str, list[Any]]) -> Study:
         return {label: labelled[label] for label in map(setting, chosen.get(axis, labelled)) if label in labelled}
 
     for axis, values in chosen.items():
-        every = [study.groups] if axis == GROUP else [grid.vary.get(axis, {}) for grid in study.groups.values()]
+        every = [study.groups] if axis == GROUP else [spec.vary.get(axis, {}) for spec in study.groups.values()]
         known = dict.fromkeys(label for points in every if isinstance(points, dict) for label in points)
         if known and (unknown := [label for label in map(setting, values) if label not in known]):
             raise InputError(f"{axis}={unknown[0]}: choose among {', '.join(known)}")
     groups = {}
-    for name, grid in kept(GROUP, study.groups).items():
+    for name, spec in kept(GROUP, study.groups).items():
         vary = {
-            a: kept(a, points) if isinstance(points, dict) else chosen.get(a, points) for a, points in grid.vary.items()
+            a: kept(a, points) if isinstance(points, dict) else chosen.get(a, points) for a, points in spec.vary.items()
         }
-        groups[name] = replace(grid, vary=vary)
+        groups[name] = replace(spec, vary=vary)
     return replace(study, groups=groups)
 
 
 def _require_honest_labels(study: Study, overrides: Sequence[str]) -> None:
     """Overriding what a label stands for would show one run under several names."""
-    for grid, key in itertools.product(study.groups.values(), map(_key, overrides)):
-        for axis, points in grid.vary.items():
+    for spec, key in itertools.product(study.groups.values(), map(_key, overrides)):
+        for axis, points in spec.vary.items():
             if isinstance(points, dict) and any(key in changes for changes in points.values()):
                 raise InputError(
                     f"{key} is set by the axis {axis}, whose labels would no longer be true. "
@@ -144,7 +147,8 @@ def _applicable(case: Case, extra: Sequence[str], settings_of: Any) -> tuple[str
     kept = [override for override in extra if not _NOT_ALWAYS_THERE.match(_key(override))]
     for override in sorted((each for each in extra if each not in kept), key=lambda each: "." in _key(each)):
         choices = _choices(replace(case, extra=tuple(kept)).overrides())
-        present = flatten(settings_of(*(each for each in choices if _key(each) not in ("task", "data"))))
+        settings = settings_of(*(each for each in choices if _key(each) not in ("task", "data")))
+        present = [name for name in flatten(settings) if learns(settings) or name not in _LEARNERS_ONLY]
         key = _key(override).partition(".")[0] if override.startswith("+") else _key(override)
         if any(f"{name}.".startswith(f"{key}.") for name in present):
             kept.append(override)

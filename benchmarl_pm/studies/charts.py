@@ -114,9 +114,7 @@ def heat_map(exhibit: Exhibit, observed: Observed, named: Naming) -> Figure:
         images.append(figures.heat_map(axes, values.to_numpy(), edges))
         axes.set_yticks(range(len(labels)), labels, fontsize=8.5)
         axes.set(title=title, ylabel=", ".join(map(named, exhibit.rows)))
-    limits = np.array([image.get_clim() for image in images])
-    for image in images:
-        image.set_clim(limits.min(), limits.max())
+    figures.share_scale(images)
     figures.date_axis(grid[-1])
     figures.colour_bar(images[0], grid, MEASURES[measure].heading, MEASURES[measure].style.endswith("%"))
     return figure

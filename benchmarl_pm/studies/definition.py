@@ -34,7 +34,7 @@ Axis = Annotated[
 
 @dataclass(frozen=True, kw_only=True)
 class GroupSpec:
-    """A group of runs: fixed settings, times every combination of its axes."""
+    """One entry under `groups`: a run for each combination of the axes in `vary`, all with the settings in `set`."""
 
     set: Settings = field(default_factory=dict)
     vary: dict[str, Axis] = field(default_factory=dict)

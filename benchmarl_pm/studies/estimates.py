@@ -8,8 +8,8 @@ import pandas as pd
 
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.portfolio.record import BENCHMARK, EQUAL_WEIGHT
-from benchmarl_pm.portfolio.statistics import Interval, sharpe_interval
-from benchmarl_pm.results.pooling import pool
+from benchmarl_pm.portfolio.statistics import Interval
+from benchmarl_pm.results.intervals import over_dates, over_dates_and_seeds, pool
 from benchmarl_pm.results.verdicts import TRIAL_RATE, is_one_seed, survives
 from benchmarl_pm.studies.cases import SEED
 from benchmarl_pm.studies.definition import Exhibit
@@ -32,8 +32,11 @@ def estimates(exhibit: Exhibit, observed: pd.DataFrame, measure: str) -> pd.Data
         difference = [own] if reference is None else [own, reference]
         estimate, margin, seeds = _over_seeds(*difference)
         if allows_for_dates(measure, observed) and exhibit.spread == "interval":
-            margin = np.hypot(_margin(_over_dates(difference, measure, exhibit.name)), np.nan_to_num(margin))
+            both = over_dates_and_seeds(_over_dates(difference, measure, exhibit.name), margin)
+            margin = both.high - both.estimate
         deviation = own[VALUE].std() if reference is None else np.nan
+        if any(map(_lost_to_ruin, difference)):
+            estimate = deviation = np.nan
         rows.append((*labels, estimate, estimate - margin, estimate + margin, deviation, seeds))
     return pd.DataFrame(rows, columns=[*exhibit.shown, *FIGURES])
 
@@ -50,19 +53,20 @@ def doubted_leads(exhibit: Exhibit, observed: pd.DataFrame, measure: str) -> Ite
         if not estimate > 0 or (runs[0].has_rate and not one_seed):
             continue
         lead = _over_dates(difference, measure, exhibit.name)
-        if not _low(lead, seed_margin) > 0:
+        if not over_dates_and_seeds(lead, seed_margin).low > 0:
             continue
         if one_seed:
             yield "it is one seed of a learner (add seeds, as with seed=0,1,2,3,4)", labels
             continue
         at_rate = _over_dates(difference, measure, exhibit.name, TRIAL_RATE)
-        if not survives(lead.estimate, at_rate.estimate, _low(at_rate, seed_margin)):
+        if not survives(lead.estimate, at_rate.estimate, over_dates_and_seeds(at_rate, seed_margin).low):
             yield f"it rests on a risk-free rate of zero, and does not hold at {TRIAL_RATE}% a year", labels
 
 
-def _low(over_dates: Interval, seed_margin: float) -> float:
-    """The lower bound that allows for both dates and seeds."""
-    return float(over_dates.estimate - np.hypot(_margin(over_dates), np.nan_to_num(seed_margin)))
+def _lost_to_ruin(observed: pd.DataFrame) -> bool:
+    """Whether a ruined book left a figure undefined. A mean over the survivors would flatter the cell."""
+    undefined = observed.loc[observed[VALUE].isna(), [RUN, BOOK]]
+    return any(book in run.ruined for run, book in undefined.itertuples(index=False))
 
 
 def allows_for_dates(measure: str, observed: pd.DataFrame) -> bool:
@@ -98,22 +102,17 @@ def _over_seeds(own: pd.DataFrame, reference: pd.DataFrame | None = None) -> tup
     return found.mean, found.margin, found.count
 
 
-def _margin(found: Interval) -> float:
-    return found.high - found.estimate
-
-
 def _over_dates(difference: Sequence[pd.DataFrame], measure: str, name: str, rate: float = 0) -> Interval:
     """The block-bootstrap interval, with every series resampled on the same dates. `rate` serves runs with none."""
     rival, bps = SHARPES[measure]
-    series, contrast = [], []
+    weighted = []
     for sign, side in zip((1, -1), difference, strict=False):
         for run, book, bars in side[[RUN, BOOK, BARS]].itertuples(index=False):
-            excess = run.excess(bps=bps, rate=rate).iloc[bars]
+            excess = run.excess_for_sharpe(bps=bps, rate=rate).iloc[bars]
             if rival and rival not in excess:
                 return Interval(np.nan)
             terms = [(book, sign), (rival, -sign)] if rival else [(book, sign)]
-            series += [excess[each] for each, _ in terms]
-            contrast += [weight / len(side) for _, weight in terms]
-    if not all(each.index.equals(series[0].index) for each in series):
+            weighted += [(excess[each], weight / len(side)) for each, weight in terms]
+    if not all(series.index.equals(weighted[0][0].index) for series, _ in weighted):
         raise InputError(f"{name}: `versus` pairs Sharpe ratios date by date, but these were earned on different dates")
-    return sharpe_interval(np.column_stack(series), run.terms["bars_per_year"], contrast)
+    return over_dates(weighted, run.terms["bars_per_year"])

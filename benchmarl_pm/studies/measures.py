@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from benchmarl_pm.env.inputs import Inputs
+from benchmarl_pm.market.inputs import Inputs
 from benchmarl_pm.portfolio import metrics
 from benchmarl_pm.portfolio.record import BENCHMARK, EQUAL_WEIGHT
 from benchmarl_pm.results import tables
 from benchmarl_pm.results.folder import flatten
+from benchmarl_pm.results.performance_figures import while_solvent
 from benchmarl_pm.results.run import NOMINAL_BPS, Run
 
 BEST_ASSET = "best_asset"  # a yardstick that holds each bar's best asset, in hindsight and for free
@@ -114,18 +115,29 @@ def of_run(run: Run, portfolio: str, measure: str) -> float:
         return of_span(run, portfolio, measure, slice(None))
     if measure in _YEARLY:
         each, summary = _YEARLY[measure]
+        if measure == "worst_yearly_drawdown" and portfolio in run.ruined:
+            return -1.0
         return float(summary([of_span(run, portfolio, each, bars) for bars in years(run).values()]))
     if measure == "return_gap":
         totals = [run.metrics["test"][agent]["total_return"] for agent in run.agents]
         return float(np.ptp(totals)) if len(totals) > 1 else np.nan
     if measure == "tilt":
-        held = run.weights(portfolio).to_numpy()
-        return float(abs(held - 1 / held.shape[1]).sum(1).mean() / 2) if len(held) else np.nan
+        return _tilt(run, portfolio)
     if measure == "share_of_best":
+        if portfolio in run.ruined:
+            return np.nan
         own, best = (np.log1p(net_returns(run, name)).sum() for name in (portfolio, BEST_ASSET))
         return own / best
     stored = flatten(run.metrics).get(_STORED[measure].format(portfolio))
     return np.nan if stored is None else stored
+
+
+def _tilt(run: Run, portfolio: str) -> float:
+    """Equal weights hold cash only where the task makes it an asset."""
+    held = while_solvent(run, portfolio).dropna().to_numpy()
+    assets = held.shape[1] if run.flat_settings.get("task.cash") else len(run.terms["tickers"])
+    equal = (np.arange(held.shape[1]) < assets) / assets
+    return float(abs(held - equal).sum(1).mean() / 2) if len(held) else np.nan
 
 
 def of_span(run: Run, portfolio: str, measure: str, bars: slice | np.ndarray) -> float:
@@ -133,12 +145,18 @@ def of_span(run: Run, portfolio: str, measure: str, bars: slice | np.ndarray) ->
     year = run.terms["bars_per_year"]
     if measure in SHARPES:
         rival, bps = SHARPES[measure]
-        excess = run.excess(bps=bps).iloc[bars]
+        excess = run.excess_for_sharpe(bps=bps).iloc[bars]
         ratios = {name: metrics.sharpe(series.to_numpy(), year) for name, series in excess.items()}
         return ratios[portfolio] - (ratios.get(rival, np.nan) if rival else 0)
     if measure == "weight_change":
-        return np.nan if portfolio == BENCHMARK else metrics.weight_change(run.weights(portfolio).to_numpy()[bars])
-    net = run.returns()[portfolio].to_numpy()[bars]
+        return (
+            np.nan if portfolio == BENCHMARK else metrics.weight_change(while_solvent(run, portfolio).to_numpy()[bars])
+        )
+    whole = run.returns()[portfolio].to_numpy()
+    net, ruined = whole[bars], np.logical_or.accumulate(whole <= -1)[bars]
+    is_gone = ruined[0] and net[0] > -1  # since before these bars
+    if is_gone or (measure == "volatility" and ruined.any()):
+        return np.nan
     return metrics.volatility(net, year) if measure == "volatility" else getattr(metrics, measure)(net)
 
 
@@ -152,5 +170,6 @@ def net_returns(run: Run, portfolio: str) -> pd.Series:
     returns = run.returns()
     if portfolio != BEST_ASSET:
         return returns[portfolio]
+    assert run.folder, "a study's runs are all written"
     market = Inputs.open(run.folder).market
     return pd.Series(market.returns.max(1), market.dates)[returns.index]

@@ -10,6 +10,8 @@ import pandas as pd
 from benchmarl_pm.hierarchy.off_policy import ESTIMATORS
 from benchmarl_pm.portfolio import similarity
 from benchmarl_pm.portfolio.record import EQUAL_WEIGHT
+from benchmarl_pm.results.learner_figures import team_weights
+from benchmarl_pm.results.performance_figures import while_solvent
 from benchmarl_pm.results.run import Run
 from benchmarl_pm.results.wording import setting
 from benchmarl_pm.studies import measures
@@ -73,19 +75,19 @@ def _per_bar(run: Run, portfolio: str, measure: str) -> pd.DataFrame:
     if measure in ("agent_correlation", "agent_distance"):
         if len(run.agents) < 2:
             return pd.DataFrame()
-        held = np.stack([run.weights(agent) for agent in run.agents], axis=1)
+        held = team_weights(run)
         pairs = (
             abs(similarity.correlation(held)) if measure == "agent_correlation" else similarity.total_variation(held)
         )
         values = similarity.mean_over_others(pairs).mean(1)
     else:
         wealth, yardstick = (1 + net).cumprod(), (1 + run.returns()[EQUAL_WEIGHT]).cumprod()
-        values = {"return": net, "wealth": wealth, "lead": wealth / yardstick}[measure].to_numpy()
+        values = {"return": net, "wealth": wealth, "lead": wealth / yardstick.replace(0, np.nan)}[measure].to_numpy()
     return pd.DataFrame({"date": net.index, "year": net.index.year, VALUE: values})
 
 
 def _per_holding(run: Run, portfolio: str, measure: str) -> pd.DataFrame:
-    held = run.weights(portfolio)
+    held = while_solvent(run, portfolio).fillna(0)
     dates = run.returns().index[: len(held)].repeat(held.shape[1])
     assets = np.tile(held.columns, len(held))
     return pd.DataFrame({"date": dates, "year": dates.year, "asset": assets, VALUE: held.to_numpy().ravel()})

@@ -81,7 +81,7 @@ def _has_cells(exhibit: Exhibit, frame: pd.DataFrame, measure: str) -> bool:
 def _from_reports(exhibit: Exhibit, finished: Finished, named: tables.Naming) -> Iterator[Picture]:
     runs = {case: run for case, run in finished.items() if selects(exhibit, case)}
     for number, (case, run) in enumerate(runs.items(), 1):
-        if png := figures_of(run.folder).get(exhibit.values[0]):
+        if run.folder and (png := figures_of(run.folder).get(exhibit.values[0])):
             labels = ", ".join(named(case.labels.get(axis, "")) for axis in exhibit.panels)
             yield Picture(f"{exhibit.name}_{number}", f"{labels}. {exhibit.caption}", png)
 

@@ -1,6 +1,7 @@
 """A study's tables."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -94,7 +95,9 @@ def runs(finished: Finished) -> Table:
         rows.append({"Run": str(case), "Test": terms["test"], "Costs": terms["costs"]})
         rows[-1] |= {"Frames trained": f"{frames:,}"} if frames else {}
         labels = {axis: label_text(label) for axis, label in case.labels.items()}
-        data.append(labels | terms | {"frames": frames, "data": run.metrics["data"]["hash"], "folder": run.folder.name})
+        data.append(
+            labels | terms | {"frames": frames, "data": run.metrics["data"]["hash"], "folder": Path(run.place).name}
+        )
     return Table(RUNS, f"Every run. {RUNS}.csv names their folders.", rows, pd.DataFrame(data), folded=True)
 
 

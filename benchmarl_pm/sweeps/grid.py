@@ -6,13 +6,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hydra.core.utils import JobReturn, JobStatus
+from hydra.core.utils import JobReturn
 
 from benchmarl_pm.core import storage
 from benchmarl_pm.core.configuration import Settings
 from benchmarl_pm.core.errors import RunError
 from benchmarl_pm.pipeline.unused_settings import unused_notes
 from benchmarl_pm.results.run import METRICS
+from benchmarl_pm.sweeps.hydra_internals import completed
 from benchmarl_pm.sweeps.launching import Job, Multirun
 from benchmarl_pm.sweeps.naming import folder_of, spelt
 from benchmarl_pm.sweeps.worker import objective_of_run, silenced
@@ -63,7 +64,7 @@ class Grid:
     def launch(self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int) -> list[JobReturn]:
         """A failed run returns no number, which a sweeper records as a failed trial."""
         jobs = self.finish(job_overrides, announce=False)
-        return [JobReturn(status=JobStatus.COMPLETED, _return_value=self.objectives.get(job)) for job in jobs]
+        return [completed(self.objectives.get(job)) for job in jobs]
 
     def raise_failures(self) -> None:
         by_reason = defaultdict(list)

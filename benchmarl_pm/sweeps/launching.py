@@ -9,10 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from hydra._internal.callbacks import Callbacks
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.utils import create_config_search_path
-from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.core.plugins import Plugins
@@ -26,6 +22,7 @@ from omegaconf import DictConfig, OmegaConf, open_dict
 from benchmarl_pm.core.configuration import CONF, Settings, explain, plain, quoted, register
 from benchmarl_pm.core.errors import InputError, RunError
 from benchmarl_pm.core.schema import Count, parse
+from benchmarl_pm.sweeps.hydra_internals import config_loader, context_of, error_of
 from benchmarl_pm.sweeps.worker import sweep_job
 
 # Ray reads these on import. Left alone it reports usage, and folds runs' similar lines into one.
@@ -61,12 +58,9 @@ class Multirun:
         OmegaConf.register_new_resolver("cores", _cores, replace=True)
         OmegaConf.register_new_resolver("runs_at_once", _runs_at_once, replace=True)
         overrides = [_with_our_defaults(override) for override in overrides]
-        search_path = create_config_search_path(str(CONF))
-        if config_dir is not None:
-            if not config_dir.is_dir():
-                raise InputError(f"--config-dir {config_dir} is not a folder")
-            search_path.prepend("command-line", f"file://{config_dir.resolve()}", SearchPathQuery(provider="schema"))
-        loader = ConfigLoaderImpl(search_path)
+        if config_dir is not None and not config_dir.is_dir():
+            raise InputError(f"--config-dir {config_dir} is not a folder")
+        loader = config_loader(CONF, config_dir)
         with explained():
             try:
                 config = loader.load_configuration("config", overrides, RunMode.MULTIRUN)
@@ -77,7 +71,7 @@ class Multirun:
             parse(Count, config.threads, "threads")
         config.hydra.mode = RunMode.MULTIRUN
         config.hydra.sweep.dir = str(Path(out or config.hydra.sweep.dir).absolute())
-        return cls(config, HydraContext(loader, Callbacks(config)))
+        return cls(config, context_of(loader, config))
 
     @property
     def out(self) -> Path:
@@ -116,7 +110,7 @@ class Multirun:
             raise RunError(
                 f"the launcher stopped: {error}\nThe same command goes on from where the runs in {self.out} are"
             ) from error
-        return [r.return_value if r.status is JobStatus.COMPLETED else RunError(r._return_value) for r in results]
+        return [r.return_value if r.status is JobStatus.COMPLETED else RunError(error_of(r)) for r in results]
 
     def _batch_size(self) -> int | None:
         if self.config.hydra.launcher._target_.endswith("LocalLauncher"):  # submitit's starts all that it is given

@@ -48,7 +48,8 @@ def sweep_job(home: Path, config: DictConfig) -> float:
         reason = str(error) if isinstance(error, RunError | OSError) else traceback.format_exc()
         print(f"Failed {name}: {reason}", file=sys.stderr, flush=True)
         raise RunError(reason) from None  # whatever it was, it can now be pickled
-    print(f"Done {name}: objective {objective:.4g}, {time.monotonic() - started:.1f} s", file=sys.stderr, flush=True)
+    result = "no objective" if objective == float("-inf") else f"objective {objective:.4g}"
+    print(f"Done {name}: {result}, {time.monotonic() - started:.1f} s", file=sys.stderr, flush=True)
     return objective
 
 

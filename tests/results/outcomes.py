@@ -7,7 +7,8 @@ import pandas as pd
 import yaml
 
 from benchmarl_pm.market import Market
-from benchmarl_pm.portfolio import Exchange, Record, Trading, backtest, equal_weight
+from benchmarl_pm.market.inputs import Inputs
+from benchmarl_pm.portfolio import Limits, Record, Simulator, Strategy, Trading, backtest
 from benchmarl_pm.results.outcome import Outcome
 from benchmarl_pm.results.writer import write_results
 
@@ -28,23 +29,36 @@ def market(assets=4, bars=400, seed=0, source="files", tickers=None, rate=None, 
     )
 
 
+class Planned(Strategy):
+    """Books that follow their plans, each of which is (closes, assets)."""
+
+    def __init__(self, plans):
+        self.books, self.plans = tuple(plans), np.stack(list(plans.values()), axis=1)
+
+    def begin(self, bars):
+        self.closes = iter(range(bars.start - 1, bars.stop))
+
+    def targets(self, past, holdings):
+        return self.plans[next(self.closes)]
+
+
 def outcome(prices=None, agents=2, cost_bps=0, seed=0, skill=0.0, cash=False, split=100, **settings):
     """`skill` tilts the weights toward the next bar's winners. With no agents, the run is a classical one."""
     prices = prices or market()
-    exchange = Exchange(prices, Trading(cost_bps=cost_bps, impact=0, rebalance=1, execution_lag=0), cash)
+    simulator = Simulator.of(Inputs.of(prices), Trading(cost_bps=cost_bps), Limits(net=(0, 1)))
+    returns = np.column_stack([prices.returns, prices.risk_free]) if cash else prices.returns
     rng = np.random.default_rng(seed)
-    shocks = rng.normal(0, 0.05, (len(prices), max(agents, 1), len(exchange.assets)))
+    shocks = rng.normal(0, 0.05, (len(prices), max(agents, 1), returns.shape[1]))
     tilts = pd.DataFrame(shocks.reshape(len(prices), -1)).rolling(60, min_periods=1).sum().to_numpy()
-    scores = np.exp(tilts.reshape(shocks.shape) + skill * np.roll(exchange.returns, -1, axis=0)[:, None])
+    scores = np.exp(tilts.reshape(shocks.shape) + skill * np.roll(returns, -1, axis=0)[:, None])
     targets = scores / scores.sum(-1, keepdims=True)
     headline = "combined" if agents else "momentum"
     plans = {f"agent_{index}": targets[:, index] for index in range(agents)} | {headline: targets.mean(1)}
-    strategies = {name: lambda close, _, plan=plan: plan[close] for name, plan in plans.items()}
-    strategies["equal_weight"] = equal_weight(exchange)
+    plans["equal_weight"] = np.ones(prices.close.shape) / len(prices.tickers)
+    strategy = Planned({name: plan[:, : len(prices.tickers)] for name, plan in plans.items()})
 
     def record(bars):
-        ledgers = {name: backtest(strategy, exchange, bars) for name, strategy in strategies.items()}
-        return Record(prices, bars, exchange.assets, cost_bps, ledgers)
+        return Record(prices, bars, backtest(strategy, simulator, bars), cash)
 
     validation, test = record(range(1, split)), record(range(split, len(prices)))
     facts, tables = {}, {}
@@ -56,13 +70,13 @@ def outcome(prices=None, agents=2, cost_bps=0, seed=0, skill=0.0, cash=False, sp
         tables["learning_curve"] = pd.DataFrame(curve | {"validation_reward": np.where(frames % 3, np.nan, 0.01)})
     config = {
         "seed": seed,
-        "task": {"name": "toy", "cost_bps": cost_bps, "impact": 0},
+        "task": {"name": "toy", "cost_bps": cost_bps, "impact": 0, "cash": cash},
         "data": {"source": prices.source},
         "algorithm": {"name": "ippo" if agents else "momentum"},
         "diversity": {"measure": "correlation", "weight": 0.9, "as_printed": False},
     }
     objective = validation.metrics()[headline]["sharpe"]
-    return Outcome(config | settings, validation, test, headline, objective, facts, tables)
+    return Outcome(config | settings, validation, test, headline, objective, facts=facts, tables=tables)
 
 
 def save(folder, result):

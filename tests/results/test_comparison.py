@@ -7,8 +7,9 @@ from scipy import stats
 
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.results.comparison import compare
+from benchmarl_pm.results.intervals import pool
 from benchmarl_pm.results.page import Page, Picture, Section
-from benchmarl_pm.results.pooling import cohorts, groups, pool
+from benchmarl_pm.results.pooling import cohorts, groups
 from benchmarl_pm.results.publishing import publish
 from benchmarl_pm.results.ranking import Ranking
 from benchmarl_pm.results.run import find_runs
@@ -73,7 +74,10 @@ def test_a_sweep_is_pooled_and_its_best_is_chosen_on_validation(tmp_path, capsys
         ({"task": {"execution_lag": 1}}, "costs."),
         ({"split": 90}, "dates."),
         ({"prices": market(bars=160, seed=1)}, "data."),
-        ({"prices": replace(SHORT, source="synthetic")}, "data."),
+        ({"prices": market(bars=160, rate=2)}, "data."),
+        ({"task": {"borrow_bps": 50}}, "costs."),
+        ({"task": {"financing_bps": 50}}, "costs."),
+        ({"task": {"volume_impact": 1, "capital": 1e6}}, "costs."),
     ],
 )
 def test_unlike_runs_are_not_ranked_together(tmp_path, capsys, other, difference):

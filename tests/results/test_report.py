@@ -26,7 +26,8 @@ PROBE = """<!doctype html><iframe src="report.html" width="1100" height="800" on
 const page = this.contentDocument, all = selector => [...page.querySelectorAll(selector)];
 document.querySelector('pre').textContent = JSON.stringify({
   title: page.title,
-  verdict: page.querySelector('p').textContent,
+  verdict: page.querySelector('.verdict').textContent,
+  opening: all('header p').map(node => node.className),
   widths: all('img').map(image => image.naturalWidth),
   injected: all('script, b, i').length,
   outside: all('[src], [href]').map(node => node.getAttribute('src') ?? node.getAttribute('href'))
@@ -60,6 +61,7 @@ def test_the_page_in_a_browser(finished, tmp_path):
     assert json.loads(html.unescape(re.search("<pre>(.*)</pre>", dom)[1])) == {
         "title": "ippo on <i>mine</i>",
         "verdict": Run.open(finished[1]).metrics["verdict"],
+        "opening": ["note", "note", "verdict", "subtitle"],
         "widths": [1300] * 5,
         "injected": 0,
         "outside": [],
@@ -90,10 +92,10 @@ def test_figures_draw_the_runs_numbers(finished):
 
     (axes, _) = performance_figures.weights(run, ["agent_1"]).axes
     drawn = dict(zip([label.get_text() for label in axes.get_yticklabels()], axes.images[0].get_array(), strict=True))
-    held = result.test.ledgers["agent_1"].weights
+    held = result.test.held("agent_1")
     assert drawn["_x"].mean() == pytest.approx(held[:, 3].mean(), rel=0.02)
 
-    distance = abs(held - result.test.ledgers["agent_0"].weights).sum(1).mean() / 2
+    distance = abs(held - result.test.held("agent_0")).sum(1).mean() / 2
     assert learner_figures.similarity(run).axes[0].lines[1].get_ydata().mean() == pytest.approx(distance, rel=0.02)
 
 

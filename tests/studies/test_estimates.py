@@ -9,7 +9,7 @@ from scipy import stats
 
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.core.schema import parse
-from benchmarl_pm.results import writer
+from benchmarl_pm.results import report
 from benchmarl_pm.results.page import Page
 from benchmarl_pm.results.pooling import Group
 from benchmarl_pm.results.run import Run
@@ -36,7 +36,7 @@ def finished(tmp_path_factory):
     windows = pd.DataFrame({"window": [0, 0, 1, 1], "seed": [5, 6, 5, 6], "sharpe": [0.1, 0.2, 0.3, 0.5]})
     made.append(({"group": "rolled"}, replace(outcome(prices), tables={"windows": windows})))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(writer, "report", lambda run: Page("", "", "", [], []))
+        patch.setattr(report, "report", lambda run: Page("", "", "", [], []))
         for number, (_, result) in enumerate(made):
             save(root / str(number), result)
     return {Case(labels, {}): Run.open(root / str(number)) for number, (labels, _) in enumerate(made)}

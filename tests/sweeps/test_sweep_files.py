@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 import yaml
+from benchmarl_pm.pipeline.classical import contender
 
 from benchmarl_pm.core.configuration import compose
 from benchmarl_pm.core.errors import InputError
-from benchmarl_pm.pipeline.classical import contender
 from benchmarl_pm.pipeline.job import exchange_of
 from benchmarl_pm.pipeline.plan import Plan
 from benchmarl_pm.results.folder import flatten
