@@ -34,7 +34,7 @@ def compare(dirs: list[Path], out: Path) -> None:
 
 
 def comparison(runs: Sequence[Run], notes: Sequence[str] = ()) -> Page:
-    """The page for `runs`. Cohorts with different test dates, prices or costs get a ranking each, and no common winner."""
+    """The page for `runs`. Cohorts with other test dates, prices or costs get a section each, and no common winner."""
     runs, copies = without_copies(runs)
     notes = [*notes, *shared_notes(runs)]
     if copies:
@@ -88,8 +88,10 @@ def _verdict(ranking: Ranking) -> str:
         return f"{_group_verdict(ranking, groups[0])} It is the best of {len(groups)} groups by {ranking.criterion}."
     if not ranking.orders:
         reason = "have no validation period"
+    elif ranking.orders[0] == groups:
+        reason = f"have no defined {ranking.criterion}"
     else:
-        reason = f"have no defined {ranking.criterion}" if ranking.orders[0] == groups else "share no validation period"
+        reason = "do not all share a validation period"
     return (
         f"These {len(groups)} groups faced the same test but {reason}, so they are listed unranked and none is called "
         "the best: to choose by the test figures would overstate the winner's."
@@ -117,7 +119,6 @@ def _picture(ranking: Ranking, prefix: str, draw: Callable[[Ranking], Figure], c
 
 
 def _ranking(ranking: Ranking, prefix: str) -> Iterator[str | Table | Picture]:
-    yield comparison_tables.standings(ranking, prefix)
     for order in [] if ranking.is_ranked else ranking.orders:
         if ranking.rank(order[0]):
             period = wording.span(order[0].runs[0].terms["validation"])
@@ -125,6 +126,7 @@ def _ranking(ranking: Ranking, prefix: str) -> Iterator[str | Table | Picture]:
                 f"Of the {len(order)} groups with the validation period {period}, the best by {ranking.criterion} "
                 f"is {order[0].label}. {_group_verdict(ranking, order[0])}"
             )
+    yield comparison_tables.standings(ranking, prefix)
     if len(comparison_tables.versions(ranking, EQUAL_WEIGHT)) > 1:
         yield (
             "Equal weight differs between these groups, since each trades it under its own mandate and schedule. "
@@ -150,7 +152,9 @@ def _ranking(ranking: Ranking, prefix: str) -> Iterator[str | Table | Picture]:
         caption = f"Each group's edge with its 95% interval. Ticks are single seeds.{shown}"
         yield _picture(ranking, prefix, comparison_figures.edges, caption)
         caption = (
-            f"The first groups' test wealth relative to {comparison_tables.rival(ranking)}'s, as a mean over seeds."
+            f"Each group's test wealth relative to {comparison_tables.rival(ranking)}'s, as a mean over seeds."
+        if count > comparison_figures.MOST_LINES:
+            caption += f" The first {comparison_figures.MOST_LINES} are shown."
         )
         yield _picture(ranking, prefix, comparison_figures.wealth, caption)
 

@@ -62,11 +62,8 @@ def _validation_cells(ranking: Ranking, group: Group) -> dict[str, str]:
         return score
     if not ranking.orders:
         return {}
-    period = group.runs[0].terms["validation"]
-    return {
-        "Validation period": wording.span(period) if period else "none",
-        "Rank in it": str(ranking.rank(group) or ""),
-    }
+    rank, sharing = ranking.rank(group), next((order for order in ranking.orders if group in order), [])
+    return {"Rank on validation": f"{rank} of {len(sharing)}" if rank else "none"}
 
 
 def standings(ranking: Ranking, prefix: str) -> Table:
@@ -91,7 +88,11 @@ def standings(ranking: Ranking, prefix: str) -> Table:
             for key in ("estimate", "low", "high")
         }
         data.append(_head(ranking, group) | {"seeds": len(group.runs), "validation_score": score} | bounds)
-    order = f"Ranked by mean {ranking.criterion}." if ranking.is_ranked else "The order of the rows is no ranking."
+    order = (
+        f"Ranked by mean {ranking.criterion}."
+        if ranking.is_ranked
+        else "Only groups with the same validation period are ranked."
+    )
     caption = f"{order} The 95% intervals allow for the luck of both dates and seeds."
     best = rows[0]["Group"] if ranking.is_ranked else None
     return Table(f"{prefix}ranking", caption, rows, pd.DataFrame(data).astype({"rank": "Int64"}), highlight=best)
@@ -119,8 +120,8 @@ def pooled(ranking: Ranking, prefix: str) -> list[Table]:
         fees.append(row)
     for portfolio in dict.fromkeys([*(group.yardstick for group in ranking.groups), EQUAL_WEIGHT, BENCHMARK]):
         for sharing in (every := versions(ranking, portfolio)):
-            if portfolio not in (EQUAL_WEIGHT, BENCHMARK) and all(each.yardstick != portfolio for each in sharing):
-                continue  # it is those groups' headline
+            if any(group.runs[0].headline == portfolio for group in sharing):
+                continue  # it has its row already
             yardstick = sharing[0].runs[0].metrics["test"][portfolio]
             name = {"Group": portfolio if len(every) == 1 else f"{portfolio}, as in {ranking.numbered(sharing[0])}"}
             means.append(name | metric_cells({key: yardstick[key] for key in shown}))

@@ -102,9 +102,11 @@ def percent_axis(axes: Axes, label: str) -> None:
 
 
 def wealth_axis(axes: Axes, label: str) -> None:
-    """Label an axis whose lines are drawn, and make it logarithmic if they span more than twentyfold."""
-    low, high = axes.dataLim.intervaly
-    if low > 0 and high > 20 * low:
+    """Label an axis whose lines are drawn, and make it logarithmic if they span more than twentyfold.
+
+    A ruined book's line then leaves by the bottom of the axis.
+    """
+    if axes.dataLim.ymax > 20 * axes.dataLim.minposy:
         label += " (log)"
         axes.set_yscale("log")
         axes.yaxis.set_major_formatter("{x:g}")
@@ -131,7 +133,7 @@ def share_scale(images: Sequence[AxesImage], least_range: float = 0) -> None:
             image.set_cmap(_SIGNED)
             image.set_clim(-max(-low, high), max(-low, high))
         else:
-            image.set_clim(min(low, (1 - least_range) * high), high)
+            image.set_clim(min(low, (1 - least_range) * high), high or 1)
 
 
 def line_styles(portfolios: Sequence[str], headline: str, yardstick: str = EQUAL_WEIGHT) -> dict[str, dict[str, Any]]:

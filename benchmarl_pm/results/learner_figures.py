@@ -7,19 +7,15 @@ from matplotlib.ticker import EngFormatter
 
 from benchmarl_pm.portfolio.similarity import correlation, cosine, total_variation
 from benchmarl_pm.results import figures
-from benchmarl_pm.results.performance_figures import while_solvent
+from benchmarl_pm.results.performance_figures import positions
 from benchmarl_pm.results.run import Run
 
 MOST_BARS = 600  # sampled for the similarity figure, whose work grows with the square of the agents
 
 
 def team_weights(run: Run) -> np.ndarray:
-    """(bars, agents, assets), with NaN after a ruin. Cash counts only if the agents bid for it.
-
-    Otherwise two opposite long-short books would look alike for the cash that both hold.
-    """
-    assets = slice(None) if run.flat_settings.get("task.cash") else slice(len(run.terms["tickers"]))
-    return np.stack([while_solvent(run, agent).to_numpy()[:, assets] for agent in run.agents], axis=1)
+    """(bars, agents, assets), with NaN after a ruin."""
+    return np.stack([positions(run, agent).to_numpy() for agent in run.agents], axis=1)
 
 
 def similarity(run: Run) -> Figure:

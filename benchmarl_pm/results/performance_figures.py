@@ -62,6 +62,15 @@ def while_solvent(run: Run, portfolio: str) -> pd.DataFrame:
     return held
 
 
+def positions(run: Run, portfolio: str) -> pd.DataFrame:
+    """`while_solvent`, less cash unless the task makes it an asset.
+
+    The cash of a long-short book would dwarf its positions, and make it look like the opposite book.
+    """
+    held = while_solvent(run, portfolio)
+    return held if run.flat_settings.get("task.cash") else held.iloc[:, : len(run.terms["tickers"])]
+
+
 def largest(weights: pd.DataFrame) -> np.ndarray:
     """The positions of the assets with the largest mean weights, long or short, largest first."""
     return np.argsort(-weights.abs().mean().to_numpy().round(12), kind="stable")[:MOST_ASSETS]
@@ -69,7 +78,7 @@ def largest(weights: pd.DataFrame) -> np.ndarray:
 
 def weights(run: Run, portfolios: Sequence[str]) -> Figure:
     """A heat map rather than stacked areas, which no palette can label beyond a handful of assets."""
-    books = [while_solvent(run, name) for name in portfolios]
+    books = [positions(run, name) for name in portfolios]
     shown, dates = largest(books[0]), books[0].index
     labels = figures.shorten(list(books[0].columns[shown]), 24)
     panel = max(1.0, 0.16 * len(shown))

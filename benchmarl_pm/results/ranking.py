@@ -107,7 +107,7 @@ class Ranking:
 
     @cached_property
     def trials(self) -> list[Run]:
-        """The best run if there is one, then every other that traded differently: a fixed rule's seeds are one trial."""
+        """The best run, if any, then every other that traded differently: a fixed rule's seeds are one trial."""
         distinct: dict[bytes, Run] = {}
         for run in [self.best_run, *self.runs] if self.is_ranked else self.runs:
             distinct.setdefault(run.returns()[run.headline].to_numpy().tobytes(), run)

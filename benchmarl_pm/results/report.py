@@ -25,7 +25,8 @@ def report(run: Run) -> Page:
     }
     sections = [Section(title, parts) for title, fill in contents.items() if (parts := list(fill(run)))]
     named, data = run.flat_settings, run.metrics["data"]
-    title = f"{named.get('algorithm.name', run.headline)} on {named.get('task.name', 'a task')}"
+    algorithm = named.get("algorithm.strategy") or named.get("algorithm.name", run.headline)
+    title = f"{algorithm} on {named.get('task.name', 'a task')}"
     subtitle = (
         f"{len(run.terms['tickers']):,} assets · seed {named.get('seed')} · data: {data['source']}, "
         f"{data['span'][0][:10]} to {data['span'][1][:10]}, hash {data['hash']}"
@@ -73,16 +74,18 @@ def _luck(run: Run) -> Parts:
 
 
 def _weights(run: Run) -> Parts:
-    agents, held = run.agents, run.weights(run.headline)
+    agents, held = run.agents, performance_figures.positions(run, run.headline)
     caption = "Weights held through the test period."
     if len(shown := performance_figures.largest(held)) < held.shape[1]:
         sizes = held.abs().mean()
-        share = sizes.iloc[shown].sum() / sizes.sum()
+        share = sizes.iloc[shown].sum() / (sizes.sum() or 1)
         caption += (
             f" These are the largest {len(shown)} of {held.shape[1]:,} holdings, {share:.0%} of the book by size."
         )
-    if held.min(axis=None) < -performance_figures.ROUNDING:
-        caption += " A negative weight is a short or, for cash, a loan."
+    assets = held.iloc[:, : len(run.terms["tickers"])].dropna()
+    long, short = assets.clip(lower=0).sum(axis=1).mean(), abs(assets.clip(upper=0).sum(axis=1).mean())
+    if short + abs(long - 1) > performance_figures.ROUNDING:
+        caption += f" On average, {long:.0%} of wealth is long, {short:.0%} short and {1 - long + short:z.0%} in cash."
     if run.headline in run.ruined:
         caption += " Nothing is held after the ruin."
     if len(agents) > 2:

@@ -107,3 +107,10 @@ def test_a_search_in_which_every_trial_fails_says_why(tmp_path):
     pytest.importorskip("hydra_plugins.hydra_optuna_sweeper")
     with pytest.raises(RunError, match="no such setting"):
         run_multirun([*MOMENTUM, "top=1,2", "hydra/sweeper=optuna", "hydra.sweeper.n_trials=2"], out=tmp_path)
+
+
+@pytest.mark.parametrize("periods", ["null", "[2015-01-01,2015-03-31],[2015-04-01,2015-06-30]"])
+def test_runs_that_share_no_validation_period_have_no_best(tmp_path, capsys, periods):
+    dates = "task.train=null", f"task.validation={periods}", "task.test=[2015-07-01,2015-09-30]"
+    assert run_multirun([*MOMENTUM, *dates], out=tmp_path) is None
+    assert "share no validation period" in capsys.readouterr().out

@@ -3,12 +3,11 @@ from pathlib import Path
 
 import pytest
 import yaml
-from benchmarl_pm.pipeline.classical import contender
 
 from benchmarl_pm.core.configuration import compose
 from benchmarl_pm.core.errors import InputError
-from benchmarl_pm.pipeline.job import exchange_of
-from benchmarl_pm.pipeline.plan import Plan
+from benchmarl_pm.pipeline.plan import Plan, learns
+from benchmarl_pm.pipeline.strategies import strategy_of
 from benchmarl_pm.results.folder import flatten
 from benchmarl_pm.sweeps.launching import parsed
 from benchmarl_pm.sweeps.sweep import run_sweep
@@ -53,11 +52,11 @@ def test_every_value_of_a_shipped_file_is_valid_as_an_agent_passes_it(file):
         flat = flatten(found) | {"diversity": found["diversity"]["measure"]}
         assert {key: flat[key] for key in trial} == {key: yaml.safe_load(str(value)) for key, value in trial.items()}
         plan = Plan.of(found)
-        if plan.learns:
-            recipe = TrainingConfig.from_settings(found)
-            assert recipe.model.num_cells == recipe.critic_model.num_cells
+        if learns(found):
+            training = TrainingConfig.from_settings(found)
+            assert training.model.num_cells == training.critic_model.num_cells
         else:
-            contender(found["algorithm"], exchange_of(plan), 0, None)
+            strategy_of(plan)
 
 
 def test_a_grid_runs_under_the_files_name_and_the_command_line_wins(tmp_path, monkeypatch):
