@@ -151,11 +151,9 @@ def _ranking(ranking: Ranking, prefix: str) -> Iterator[str | Table | Picture]:
         shown = f" The first {comparison_figures.MOST_ROWS} are shown." if count > comparison_figures.MOST_ROWS else ""
         caption = f"Each group's edge with its 95% interval. Ticks are single seeds.{shown}"
         yield _picture(ranking, prefix, comparison_figures.edges, caption)
-        caption = (
-            f"Each group's test wealth relative to {comparison_tables.rival(ranking)}'s, as a mean over seeds."
-        if count > comparison_figures.MOST_LINES:
-            caption += f" The first {comparison_figures.MOST_LINES} are shown."
-        )
+        rival, most = comparison_tables.rival(ranking), comparison_figures.MOST_LINES
+        caption = f"Each group's test wealth relative to {rival}'s, as a mean over seeds."
+        caption += f" The first {most} are shown." if count > most else ""
         yield _picture(ranking, prefix, comparison_figures.wealth, caption)
 
 

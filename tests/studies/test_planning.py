@@ -68,8 +68,13 @@ def test_an_override_reaches_only_the_runs_that_have_its_setting(file):
     runs = plan(file(), *given)
     reached = {name: [word for word in given if word in run] for name, run in runs.items()}
     assert reached["group=learners penalty=none seed=0"] == [given[0], *given[2:]]
-    assert reached["group=classical algorithm=momentum"] == [given[1], given[4]]
-    assert reached["group=classical algorithm=equal_weight"] == [given[4]]
+    assert reached["group=classical algorithm=momentum"] == list(given[1:])
+    assert reached["group=classical algorithm=equal_weight"] == list(given[2:])
+
+
+def test_a_count_of_trainings_reaches_only_learners(file):
+    runs = plan(file(), "protocol.seeds=3")
+    assert {name.split()[0] for name, run in runs.items() if "protocol.seeds=3" in run} == {"group=learners"}
 
 
 def test_an_override_that_names_an_axis_replaces_its_values(file):
