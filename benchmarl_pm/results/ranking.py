@@ -30,10 +30,9 @@ class Ranking:
 
     @cached_property
     def one_objective(self) -> bool:
-        """Whether every run's objective measures the same thing: a learner's reward is no Sharpe ratio."""
+        """Whether runs that are ranked together have one kind of objective: a reward is no Sharpe ratio."""
         validated = [run for run in self.runs if run.has_validation]
-        named = {run.settings.get("objective", "auto") for run in validated}
-        return len(named) <= 1 and (named != {"auto"} or len({run.learner for run in validated}) == 1)
+        return all(len(set(map(_kind_of_objective, runs))) == 1 for runs in partition(validated, validation_of))
 
     @property
     def criterion(self) -> str:
@@ -127,6 +126,11 @@ class Ranking:
         """Among the trials that have a Sharpe ratio."""
         excess = np.column_stack([run.excess_for_sharpe()[run.headline] for run in self.trials])
         return overfitting_probability(excess[:, ~np.isnan(excess).any(0)])
+
+
+def _kind_of_objective(run: Run) -> str:
+    named = run.settings.get("objective", "auto")
+    return "reward" if named == "auto" and run.learner else named
 
 
 def _descending(score: float) -> float:

@@ -25,8 +25,8 @@ def report(run: Run) -> Page:
     }
     sections = [Section(title, parts) for title, fill in contents.items() if (parts := list(fill(run)))]
     named, data = run.flat_settings, run.metrics["data"]
-    algorithm = named.get("algorithm.strategy") or named.get("algorithm.name", run.headline)
-    title = f"{algorithm} on {named.get('task.name', 'a task')}"
+    algorithm = str(named.get("algorithm.strategy") or named.get("algorithm.name", run.headline))
+    title = f"{algorithm.partition(',')[0]} on {named.get('task.name', 'a task')}"
     subtitle = (
         f"{len(run.terms['tickers']):,} assets · seed {named.get('seed')} · data: {data['source']}, "
         f"{data['span'][0][:10]} to {data['span'][1][:10]}, hash {data['hash']}"
