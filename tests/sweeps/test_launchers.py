@@ -105,7 +105,8 @@ def test_slurm(home):
         (home / "bin" / name).write_text(script)
         (home / "bin" / name).chmod(0o755)
     options = "hydra/launcher=submitit_slurm", "hydra.launcher.partition=short"
-    launch(home, "slurm", *options, PATH=f"{home / 'bin'}{os.pathsep}{os.environ['PATH']}", PYTHONPATH=home)
+    modules = os.pathsep.join(filter(None, [str(home), os.environ.get("PYTHONPATH")]))
+    launch(home, "slurm", *options, PATH=f"{home / 'bin'}{os.pathsep}{os.environ['PATH']}", PYTHONPATH=modules)
     assert_as_serial(home, "slurm")
     script = (home / "submitted.sh").read_text()
     assert all(f"#SBATCH --{option}" in script for option in ("array=0-3", "cpus-per-task=1", "partition=short"))
