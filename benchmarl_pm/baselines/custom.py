@@ -106,15 +106,8 @@ class _Checked(Strategy):
 
 def _as_weights(wanted: Any, past: Past) -> np.ndarray:
     """An asset that is not named gets 0. So does NaN for one that cannot be bought, since that changes nothing."""
-    if isinstance(wanted, Mapping):
-        wanted = pd.Series(wanted)
-    if isinstance(wanted, pd.Series) and not wanted.index.equals(past.columns):
-        wanted = wanted.rename(str)
-        if len(unknown := wanted.index.difference(past.columns)):
-            raise ValueError(f"a weight for {some(list(unknown))}, which is not among the assets: {some(past.tickers)}")
-        if wanted.index.has_duplicates:
-            raise ValueError(f"two weights for {wanted.index[wanted.index.duplicated()][0]}")
-        wanted = wanted.reindex(past.columns, fill_value=0)
+    if isinstance(wanted, Mapping) or (isinstance(wanted, pd.Series) and not wanted.index.equals(past.columns)):
+        wanted = _in_order(wanted, past.tickers)
     if isinstance(wanted, pd.DataFrame) or np.shape(wanted) != (len(past.tickers),):
         raise ValueError(
             f"a {type(wanted).__name__} of shape {np.shape(wanted)}. It must return a Series by ticker, "
@@ -129,6 +122,16 @@ def _as_weights(wanted: Any, past: Past) -> np.ndarray:
         names = some([past.tickers[asset] for asset in faulty])
         raise ValueError(f"{'NaN' if np.isnan(weights[faulty[0]]) else 'infinity'} for {names}. Give 0 for no position")
     return np.where(undefined, 0, weights)
+
+
+def _in_order(named: Mapping | pd.Series, tickers: tuple[str, ...]) -> list:
+    given = {str(ticker): weight for ticker, weight in named.items()}
+    if len(given) < len(named):
+        raise ValueError("two weights for one ticker")
+    weights = [given.pop(ticker, 0) for ticker in tickers]
+    if given:
+        raise ValueError(f"a weight for {some(list(given))}, which is not among the assets: {some(tickers)}")
+    return weights
 
 
 def _estimated(estimator: Any, past: Past, holdings: pd.Series, lookback: int) -> pd.Series | None:

@@ -14,6 +14,7 @@ from benchmarl_pm.portfolio import Findings, Ledger, Record, Strategy
 from benchmarl_pm.portfolio.backtest import side_by_side
 from benchmarl_pm.portfolio.record import EQUAL_WEIGHT
 from benchmarl_pm.portfolio.team import COMBINED
+from benchmarl_pm.results.evidence import has_sharpe
 from benchmarl_pm.results.outcome import Outcome
 
 FORESIGHT = "task.foresight shows the agents the next bar's returns: these results cannot be earned."
@@ -71,6 +72,7 @@ def outcome_of(plan: Plan, strategy: Strategy, rivals: Sequence[Strategy], train
         headline=strategy.headline,
         yardstick=rivals[0].headline if rivals else EQUAL_WEIGHT,
         objective=objective_of(plan, validation, strategy.headline) if validation else np.nan,
+        asset_costs=plan.loaded.inputs.asset_costs,
         facts=findings.facts,
         tables=findings.tables,
         notes=findings.notes,
@@ -82,6 +84,8 @@ def objective_of(plan: Plan, record: Record, headline: str) -> float:
     objective: str = plan.options.objective
     if objective == "auto":
         objective = "dsr" if headline == COMBINED else "sharpe"
+    if objective not in ("cagr", "total_return", "max_drawdown") and not has_sharpe(record.ledgers[headline]):
+        return np.nan
     if objective != "dsr":
         return record.metrics()[headline][objective]
     books = [name for name in record.ledgers if name.startswith("agent_")] or [headline]
