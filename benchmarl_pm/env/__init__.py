@@ -1,1 +1,1 @@
-"""The batched market game, its TorchRL, PettingZoo and Gymnasium faces, and its BenchMARL tasks."""
+"""The batched market game, its TorchRL, PettingZoo and Gymnasium envs, and its BenchMARL tasks."""

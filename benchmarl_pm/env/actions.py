@@ -1,4 +1,4 @@
-"""The step from agents' actions to target weights. It is batched, differentiable, and the same in training and testing."""
+"""The step from agents' actions to target weights. It is batched and differentiable, and testing uses it too."""
 
 from dataclasses import replace
 
@@ -46,7 +46,7 @@ class Actions(Tables):
             self.units = position_units(asset_volatility(market), simulator.equal_weights > 0)
 
     def targets(self, actions: Array, holdings: Array, close: Array) -> Array:
-        """Weights inside the mandate, `task.trade_rate` of the way from the `holdings` to those that `actions` ask for."""
+        """Weights inside the mandate, `task.trade_rate` of the way from `holdings` to what `actions` ask for."""
         rate, scaled = self.rules.trade_rate, self.rules.action_scale * actions
         allowed = None if self.unrestricted else self.simulator.eligible[close][:, None] & self.allowed
         staying = 0 if rate == 1 else (1 - rate) * (holdings if allowed is None else holdings * allowed)

@@ -21,7 +21,7 @@ class Observer(Tables):
     """Actions do not move the market, so all but the holdings is tabled once, by close, in float32.
 
     Flat layout (Choi's Eq. 3.1): holdings, the look-back's returns (newest first), asset features, market signals.
-    Per-asset layout: a row per asset with its share of each of those, and whether it is eligible and whether it is cash.
+    Per-asset layout: a row per asset with its share of each of those, and flags for being eligible and being cash.
     It leaves out the VIX, so that a policy can move to a universe that has none.
     """
 

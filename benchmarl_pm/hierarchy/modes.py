@@ -64,7 +64,10 @@ class Context:
 
 
 def _usable(advice: np.ndarray, simulator: Simulator) -> np.ndarray:
-    """Advice as weights of the eligible assets, with no cash where the task allows none. A row with a gap is all NaN."""
+    """Advice as weights of the eligible assets, with no cash where the task allows none.
+
+    A row with a gap is all NaN.
+    """
     if advice.shape != simulator.eligible.shape:
         raise InputError(f"algorithm.policy.run gives weights of shape {advice.shape}, not {simulator.eligible.shape}")
     weights = advice * simulator.eligible

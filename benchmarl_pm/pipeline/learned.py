@@ -25,7 +25,7 @@ from benchmarl_pm.portfolio.team import COMBINED
 from benchmarl_pm.training.actors import ActorFactory
 from benchmarl_pm.training.config import TrainingConfig
 from benchmarl_pm.training.experiment import PortfolioExperiment, Weights
-from benchmarl_pm.training.planning import route
+from benchmarl_pm.training.planning import plan_training
 from benchmarl_pm.training.stages import Stages
 from benchmarl_pm.training.team import Team
 
@@ -55,7 +55,7 @@ class Learner(Team):
             torch.set_num_threads(plan.options.threads)
         self.plan, self.config = plan, TrainingConfig.from_settings(plan.settings)
         task = PortfolioClass.from_settings(plan.settings, plan.loaded)
-        route(self.config, task, self._callbacks())
+        plan_training(self.config, task, self._callbacks())
         self.factory = ActorFactory(self.config, task, plan.loaded.bars("validation"))
 
     def train(self, folder: Path) -> Findings:

@@ -6,17 +6,17 @@ from typing import Any
 
 import torch
 from benchmarl.algorithms import IddpgConfig, IppoConfig, IsacConfig, MaddpgConfig, MappoConfig, MasacConfig
-from benchmarl.models import Mlp, Model
-from tensordict import TensorDict
+from benchmarl.models import Gru, Lstm, Mlp, Model
+from tensordict import TensorDict, TensorDictBase
 from torch import nn
 from torchrl.envs import ExplorationType, set_exploration_type
 
 from benchmarl_pm.env.task import PortfolioClass
 from benchmarl_pm.env.torchrl_env import BatchedMarketEnv
+from benchmarl_pm.training.agent_models import blank_memory
 from benchmarl_pm.training.asset_wise import AssetWise
 from benchmarl_pm.training.config import TrainingConfig
 from benchmarl_pm.training.direct import DirectConfig
-from benchmarl_pm.training.episodes import blank_memory
 from benchmarl_pm.training.experiment import Weights
 from benchmarl_pm.training.planning import fitted_task
 
@@ -56,8 +56,34 @@ class FeedForward(Actor):
         return means.tanh() if self.squashed else means.clamp(-1, 1)
 
 
+class Recurrent(Actor):
+    """Layers of GRU or LSTM cells under a feed-forward `head`.
+
+    The memory is the hidden state and, in an LSTM, the cell state. Each is (batch, layers, width).
+    """
+
+    def __init__(self, cells: nn.ModuleList, head: FeedForward, observation_shape: tuple[int, ...]) -> None:
+        super().__init__()
+        self.cells, self.head, self.observation_shape = cells, head, observation_shape
+        self.is_lstm = isinstance(cells[0], nn.LSTMCell)
+
+    def initial_memory(self, batch: int = 1) -> tuple[torch.Tensor, ...]:
+        shape = batch, len(self.cells), *self.head.observation_shape
+        return tuple(torch.zeros(shape) for _ in range(2 if self.is_lstm else 1))
+
+    def forward(self, observation: torch.Tensor, *memory: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        hidden, states = observation, []
+        for layer, cell in enumerate(self.cells):
+            before = tuple(part[:, layer] for part in memory)
+            after = cell(hidden, before) if self.is_lstm else (cell(hidden, before[0]),)
+            hidden = after[0]
+            states.append(after)
+        next_memory = [torch.stack(layers, 1) for layers in zip(*states, strict=True)]
+        return self.head(hidden), *next_memory
+
+
 class Wrapped(Actor):
-    """One agent of any BenchMARL policy. It stands in for every agent of its group, and keeps its own action."""
+    """One agent of any other BenchMARL policy. It stands in for every agent of its group, and keeps its own action."""
 
     def __init__(self, policy: nn.Module, group: str, agents: int, index: int, memory: dict[str, torch.Tensor]) -> None:
         super().__init__()
@@ -120,22 +146,52 @@ class ActorFactory:
             return {g: (algorithm.get_loss_and_updater(g)[0], algorithm.get_policy_for_loss(g)) for g in self.groups}
 
     def _actor(self, policy: nn.Module, group: str, index: int) -> Actor:
-        algorithm = self.config.algorithm
         models = [module for module in policy.modules() if isinstance(module, Model)]
-        if type(algorithm) in _SQUASHED_BY and (network := self._plain_network(models, index)) is not None:
-            squashed = getattr(algorithm, _SQUASHED_BY[type(algorithm)], True)
-            return FeedForward(network, self.observation_shape, self.assets, squashed)
+        if len(models) == 1 and (plain := self._plain_actor(models[0], index)) is not None:
+            return plain
         actor = Wrapped(policy, group, len(self.groups[group]), index, blank_memory(self.config.model, group))
         actor.observation_shape = self.observation_shape
         return actor
 
-    def _plain_network(self, models: list[Model], index: int) -> nn.Module | None:
-        model = models[0]
-        if type(model) is AssetWise:
-            return model.nets[0 if model.share_params else index]
-        if type(model) is not Mlp or len(self.observation_shape) > 1:
+    def _plain_actor(self, model: Model, index: int) -> Actor | None:
+        """One of torch's own layers alone. None for an algorithm or a model whose inside is not known here."""
+        algorithm, shape = self.config.algorithm, self.observation_shape
+        if type(algorithm) not in _SQUASHED_BY:
             return None
-        parameters = model.mlp.params.data if model.share_params else model.mlp.params.data[index]
-        layers = nn.Sequential(*copy.deepcopy(model.mlp.get_stateful_net(copy=True)))
-        parameters.apply(lambda values: nn.Parameter(values.clone())).to_module(layers)
-        return layers
+        squashed = getattr(algorithm, _SQUASHED_BY[type(algorithm)], True)
+        if type(model) is AssetWise:
+            return FeedForward(model.nets[0 if model.share_params else index], shape, self.assets, squashed)
+        if len(shape) > 1:
+            return None
+        if type(model) is Mlp:
+            return FeedForward(_mlp_layers(model, index), shape, self.assets, squashed)
+        if type(model) in (Gru, Lstm):
+            head = FeedForward(_mlp_layers(model, index), (model.hidden_size,), self.assets, squashed)
+            return Recurrent(_recurrent_cells(model, index), head, shape)
+        return None
+
+
+def _own_parameters(network: nn.Module, index: int) -> TensorDictBase:
+    """A copy of one agent's. A multi-agent network stacks them on a first axis, unless its agents share them."""
+    stacked = network.params.data
+    own = stacked if network.share_params else stacked[index]
+    return own.apply(lambda values: nn.Parameter(values.clone()))
+
+
+def _mlp_layers(model: Model, index: int) -> nn.Sequential:
+    layers = nn.Sequential(*copy.deepcopy(model.mlp.get_stateful_net(copy=True)))
+    _own_parameters(model.mlp, index).to_module(layers)
+    return layers
+
+
+def _recurrent_cells(model: Model, index: int) -> nn.ModuleList:
+    cell: type[nn.GRUCell | nn.LSTMCell]
+    if type(model) is Gru:
+        parameters, cell = _own_parameters(model.gru, index)["grus"], nn.GRUCell
+    else:
+        parameters, cell = _own_parameters(model.lstm, index)["lstms"], nn.LSTMCell
+    input_sizes = [model.input_features] + [model.hidden_size] * (model.n_layers - 1)
+    # On the meta device no initial weights are drawn, which would disturb a training that is under way.
+    cells = nn.ModuleList(cell(size, model.hidden_size, model.bias, device="meta") for size in input_sizes)
+    cells.load_state_dict(dict(parameters.flatten_keys(".")), assign=True)
+    return cells

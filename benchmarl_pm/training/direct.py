@@ -114,7 +114,7 @@ class DirectLearner:
         for group, own in zip(experiment.group_map, losses.detach().chunk(len(experiment.group_map)), strict=True):
             optimizer = experiment.optimizers[group]["loss_objective"]
             if group in experiment.train_group_map:
-                norm = experiment._grad_clip(optimizer)
+                norm = experiment.clip_gradients(optimizer)
                 optimizer.step()
                 figures[group] = TensorDict(loss_objective=own.mean(), grad_norm_loss_objective=norm)[None]
             optimizer.zero_grad()

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import torch
 from benchmarl.experiment import Experiment
-from benchmarl.models import ModelConfig
 from tensordict import TensorDict, TensorDictBase
 
 from benchmarl_pm.env.game import Game, Result
 from benchmarl_pm.env.torchrl_env import split_by_group
+from benchmarl_pm.training.agent_models import blank_memory
 
 
 class Episodes(NamedTuple):
@@ -28,11 +28,6 @@ class Episodes(NamedTuple):
         seen = {} if self.observations is None else {"observation": self.observations}
         acted = split_by_group(seen | {"action": self.actions.detach()}, group_map, axis=2)
         return TensorDict(acted | {"next": following}, reward.shape[:2])
-
-
-def blank_memory(model: ModelConfig, group: str) -> dict[str, torch.Tensor]:
-    """One agent's memory at the start of an episode, by key. It is empty unless the model is recurrent."""
-    return {key: spec.zero() for key, spec in model._get_model_state_spec_inner(group=group).items()}
 
 
 def play_episodes(experiment: Experiment, game: Game, turns: torch.Tensor, keep_observations: bool = False) -> Episodes:

@@ -1,4 +1,7 @@
-"""BenchMARL's experiment, with faster loops, whole checkpoints and the `learner` settings."""
+"""BenchMARL's experiment, with faster loops, whole checkpoints and the `learner` settings.
+
+This is the only module that calls or overrides private methods of BenchMARL's experiment.
+"""
 
 import copy
 import dataclasses
@@ -30,7 +33,7 @@ from benchmarl_pm.training.interrupts import restored_interrupts
 from benchmarl_pm.training.loggers import close_logs, join_open_run
 from benchmarl_pm.training.long_episodes import fitted_envs
 from benchmarl_pm.training.loop import Learner, train
-from benchmarl_pm.training.planning import route
+from benchmarl_pm.training.planning import plan_training
 
 Weights = dict[str, dict[str, Any]]  # the state of each group's networks
 
@@ -70,17 +73,17 @@ class PortfolioExperiment(Experiment):
     def notes(self) -> tuple[str, ...]:
         """What a reader of the results should know about this training."""
         damage = checkpoint.damage_notes(self.folder_name / "checkpoints")
-        return (*filter(None, [self.route.fallback_reason, self._envs_note]), *damage)
+        return (*filter(None, [self.plan.fallback_reason, self._envs_note]), *damage)
 
     # --- Set-up
 
     def _setup(self) -> None:
-        recipe = TrainingConfig(
+        training = TrainingConfig(
             self.algorithm_config, self.model_config, self.critic_model_config, self.config, self.learner_config
         )
-        self.route = route(recipe, self.task, self.callbacks)
-        self.task, self.loop = self.route.task, self.route.loop
-        self.config, self._envs_note = fitted_envs(recipe, self.task.game("train"))
+        self.plan = plan_training(training, self.task, self.callbacks)
+        self.task, self.loop = self.plan.task, self.plan.loop
+        self.config, self._envs_note = fitted_envs(training, self.task.game("train"))
         super()._setup()
 
     def _setup_name(self) -> None:
@@ -126,6 +129,24 @@ class PortfolioExperiment(Experiment):
     def iteration_seed(self, ahead: int = 0) -> list[int]:
         return [self.seed, self.n_iters_performed + 1 + ahead]
 
+    # --- BenchMARL's private steps, for our own loops and learners
+
+    def batch_collected(self, batch: TensorDictBase) -> None:
+        self._on_batch_collected(batch)
+
+    def clip_gradients(self, optimizer: torch.optim.Optimizer) -> float:
+        """Returns their norm before clipping."""
+        return self._grad_clip(optimizer)
+
+    def group_trained(self, figures: TensorDictBase, group: str) -> None:
+        self._on_train_end(figures, group)
+
+    def validate(self) -> None:
+        self._evaluation_loop()
+
+    def save_checkpoint(self) -> None:
+        self._save_experiment()
+
     # --- Training
 
     @restored_interrupts()
@@ -161,7 +182,7 @@ class PortfolioExperiment(Experiment):
     def _on_batch_collected(self, batch: TensorDictBase) -> None:
         if (final := self.learner_config.lr_final) is not None:
             done = (self.n_iters_performed + 1) / self.config.get_max_n_iters(self.on_policy)
-            for optimizer in self._each_optimizer():
+            for optimizer in self.all_optimizers():
                 optimizer.param_groups[0]["lr"] = self.config.lr + (final - self.config.lr) * done
         self.curve.append({"frames": self.total_frames, "train_reward": mean_reward(batch, self.group_map)})
         super()._on_batch_collected(batch)
@@ -216,7 +237,7 @@ class PortfolioExperiment(Experiment):
         for group, loss in self.losses.items():
             loss.load_state_dict(copy.deepcopy(weights[group]))  # TensorDict's loading empties what it is given
 
-    def _each_optimizer(self) -> list[torch.optim.Optimizer]:
+    def all_optimizers(self) -> list[torch.optim.Optimizer]:
         return [optimizer for group in self.optimizers.values() for optimizer in group.values()]
 
     _PROGRESS = ("total_time", "evaluation_time", "total_frames", "n_iters_performed", "mean_return", "curve", "best")
@@ -226,7 +247,7 @@ class PortfolioExperiment(Experiment):
         state = {
             "progress": {name: getattr(self, name) for name in self._PROGRESS},
             "weights": self.weights(),
-            "optimizers": [optimizer.state_dict() for optimizer in self._each_optimizer()],
+            "optimizers": [optimizer.state_dict() for optimizer in self.all_optimizers()],
             "exploration": dict(self.policy.named_buffers()),
             "buffers": {group: buffer.state_dict() for group, buffer in self.replay_buffers.items() if keeps_buffers},
             "random": torch.get_rng_state(),
@@ -239,7 +260,7 @@ class PortfolioExperiment(Experiment):
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.__dict__.update({name: state_dict["progress"][name] for name in self._PROGRESS})
         self.load_weights(state_dict["weights"])
-        for optimizer, state in zip(self._each_optimizer(), state_dict["optimizers"], strict=True):
+        for optimizer, state in zip(self.all_optimizers(), state_dict["optimizers"], strict=True):
             optimizer.load_state_dict(state)
         for name, buffer in self.policy.named_buffers():
             buffer.copy_(state_dict["exploration"][name])

@@ -9,15 +9,15 @@ from benchmarl_pm.training.config import TrainingConfig
 from benchmarl_pm.training.direct import DirectConfig
 
 
-def fitted_envs(recipe: TrainingConfig, game: Game) -> tuple[ExperimentConfig, str | None]:
+def fitted_envs(training: TrainingConfig, game: Game) -> tuple[ExperimentConfig, str | None]:
     """The experiment's settings with no more envs than can each play a whole episode in a batch, and a note if fewer.
 
     Episodes longer than half of the period all start in its first half and move in step. Many envs that each took a
     few steps would then fill a batch with copies of the same few dates.
     """
-    config, on_policy = recipe.experiment, recipe.algorithm.on_policy()
+    config, on_policy = training.experiment, training.algorithm.on_policy()
     batch, asked = config.collected_frames_per_batch(on_policy), config.n_envs_per_worker(on_policy)
-    if isinstance(recipe.algorithm, DirectConfig):  # it plays whole episodes, and with no noise that would vary them
+    if isinstance(training.algorithm, DirectConfig):  # it plays whole episodes, and with no noise that would vary them
         most = 1 if game.length == game.turns else asked
     else:
         most = max(1, batch // game.length) if 2 * game.length > game.turns else asked

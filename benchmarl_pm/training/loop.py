@@ -27,6 +27,7 @@ class Learner(Protocol):
 
 
 def train(experiment: Experiment, learner: Learner) -> None:
+    """`experiment` is a `PortfolioExperiment`, whose module imports this one."""
     config = experiment.config
     first, last = experiment.n_iters_performed, config.get_max_n_iters(on_policy=True)
     with tqdm(range(first, last), "training", last, initial=first, unit="batch", mininterval=1) as progress:
@@ -34,7 +35,7 @@ def train(experiment: Experiment, learner: Learner) -> None:
             iterate(experiment, learner)
             progress.set_postfix(mean_return=f"{experiment.mean_return:.3g}", refresh=False)
             if _due(experiment, config.checkpoint_interval, step) or (config.checkpoint_at_end and step == last - 1):
-                experiment._save_experiment()
+                experiment.save_checkpoint()
 
 
 def iterate(experiment: Experiment, learner: Learner) -> None:
@@ -44,13 +45,13 @@ def iterate(experiment: Experiment, learner: Learner) -> None:
     collected = time.perf_counter()
     experiment.total_frames += batch.numel()
     experiment.mean_return = logger.log_collection(batch, experiment.task, experiment.total_frames, step)
-    experiment._on_batch_collected(batch)
+    experiment.batch_collected(batch)
     for group, figures in learner.update(batch).items():
         logger.log_training(group, figures, step)
-        experiment._on_train_end(figures, group)
+        experiment.group_trained(figures, group)
     trained = time.perf_counter()
     if experiment.config.evaluation and (step == 0 or _due(experiment, experiment.config.evaluation_interval, step)):
-        experiment._evaluation_loop()
+        experiment.validate()
     elapsed = time.perf_counter() - started
     experiment.total_time += elapsed
     accounts = {

@@ -52,13 +52,13 @@ class Team(Strategy):
 
     def targets(self, past: Past, holdings: np.ndarray) -> np.ndarray:
         if self.wrapper:
-            targets = self.wrapper.step(self._act(past.row, self.wrapper.observations).mean(0))[:, : len(past.tickers)]
+            mean_actions = self._act(past.row, self.wrapper.observations).mean(0)
+            targets = self.wrapper.step(mean_actions)[:, : len(past.tickers)]  # without cash
         else:
             actions, held, close = self.loaded.actions, holdings[None, :-1], np.array([past.row])
             observations = self.loaded.observer.observe(close, actions.with_cash(held))[0]
-            targets = np.mean(
-                [actions.targets(own[None], held, close)[0] for own in self._act(past.row, observations)], 0
-            )
+            by_seed = [actions.targets(own[None], held, close)[0] for own in self._act(past.row, observations)]
+            targets = np.mean(by_seed, 0)
         shares = agent_shares(self.record, self.rules.combine, self.rules.combine_window, len(targets))
         return np.vstack([targets, shares @ targets])
 
@@ -101,9 +101,8 @@ class _Wrapper:
     def step(self, actions: np.ndarray) -> np.ndarray:
         """The targets that reach our env."""
         taken = len(self.ours.decisions)
-        self._observe(
-            self.theirs.step(dict(zip(self.ours.possible_agents, actions.astype(np.float32), strict=True)))[0]
-        )
+        by_agent = dict(zip(self.ours.possible_agents, actions.astype(np.float32), strict=True))
+        self._observe(self.theirs.step(by_agent)[0])
         if len(self.ours.decisions) != taken + 1:
             raise RunError(f"task.env={self.ours.game.rules.env} must take one step of our env for each of its own")
         return self.ours.decisions[-1]

@@ -4,16 +4,13 @@ from collections.abc import Sequence
 
 from benchmarl.algorithms import IppoConfig, MappoConfig
 from benchmarl.experiment import Callback
-from benchmarl.models import EnsembleModelConfig, MlpConfig, ModelConfig
+from benchmarl.models import MlpConfig, ModelConfig
 from tensordict.nn.utils import biased_softplus, mappings
 from torch import nn
 
 from benchmarl_pm.env.task import PortfolioClass
+from benchmarl_pm.training.agent_models import model_of
 from benchmarl_pm.training.config import TrainingConfig
-
-
-def model_of(config: ModelConfig, group: str) -> ModelConfig:
-    return config.model_configs_map[group] if isinstance(config, EnsembleModelConfig) else config
 
 
 def listens(callbacks: Sequence[Callback], hook: str) -> bool:
@@ -21,13 +18,13 @@ def listens(callbacks: Sequence[Callback], hook: str) -> bool:
     return any(getattr(getattr(c, hook), "__func__", None) is not getattr(Callback, hook) for c in callbacks)
 
 
-def unsupported_feature(recipe: TrainingConfig, task: PortfolioClass, callbacks: Sequence[Callback]) -> str | None:
+def unsupported_feature(training: TrainingConfig, task: PortfolioClass, callbacks: Sequence[Callback]) -> str | None:
     """What the fast learner lacks for this experiment, or None if it covers all of it."""
-    config, algorithm = recipe.experiment, recipe.algorithm
+    config, algorithm = training.experiment, training.algorithm
     if type(algorithm) not in (IppoConfig, MappoConfig):
         return "this algorithm"
     groups = task.group_map()
-    models = [model_of(m, group) for m in (recipe.model, recipe.critic_model) for group in groups]
+    models = [model_of(m, group) for m in (training.model, training.critic_model) for group in groups]
     needs = {
         "this model": not all(map(_is_plain_mlp, models)) or task.config["layout"] != "flat",
         "a custom env": type(task) is not PortfolioClass or task.config["env"] is not None,

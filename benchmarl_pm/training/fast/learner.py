@@ -13,11 +13,12 @@ from tensordict.nn.utils import mappings
 
 from benchmarl_pm.core.errors import RunError
 from benchmarl_pm.env.game import Game, State
+from benchmarl_pm.training.agent_models import model_of
 from benchmarl_pm.training.fast import ppo
 from benchmarl_pm.training.fast.batch import as_batch
-from benchmarl_pm.training.fast.coverage import listens, model_of
+from benchmarl_pm.training.fast.coverage import listens
 from benchmarl_pm.training.fast.distribution import Distribution
-from benchmarl_pm.training.fast.migration import state_of_release_1
+from benchmarl_pm.training.fast.migration import stored_state
 from benchmarl_pm.training.fast.mirror import Mirror
 from benchmarl_pm.training.fast.mlp import Frames, Memo, outputs
 from benchmarl_pm.training.fast.rollout import Actors, Rollout, Tables, roll_out
@@ -149,7 +150,7 @@ class FastLearner:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         arrays = [array.numpy() for array in state["state"]]
-        self.state = state_of_release_1(arrays, self.game) if len(arrays) == 6 else State.of(arrays)
+        self.state = stored_state(arrays, self.game)
         self.earned = state["earned"].numpy()
         self.episodes = len(self.earned)  # a training goes on in as many envs as it began with
 

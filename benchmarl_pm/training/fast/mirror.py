@@ -27,10 +27,10 @@ class Mirror:
             width = _round_up(bias.shape[-1], COLUMNS)
             layers.append((size, inputs, width))
             size, inputs = size + (inputs + 1) * width, width
-        weights, gradient, momentum, scale = aligned_zeros(4 * size).reshape(4, size)
-        self.net = Net(np.array(layers), relu, weights, gradient, momentum, scale, np.zeros(1, np.float32))
+        weights, gradient, first_moment, second_moment = aligned_zeros(4 * size).reshape(4, size)
+        self.net = Net(np.array(layers), relu, weights, gradient, first_moment, second_moment, np.zeros(1, np.float32))
 
-        views = zip(self.parameters, *map(self._views, (weights, momentum, scale)), strict=True)
+        views = zip(self.parameters, *map(self._views, (weights, first_moment, second_moment)), strict=True)
         for parameter, value, first, second in views:
             parameter.data = value.copy_(parameter.detach())
             state = {"exp_avg": first, "exp_avg_sq": second, "step": torch.from_numpy(self.net.steps)[0]}

@@ -16,8 +16,8 @@ class Net(NamedTuple):
     relu: bool  # otherwise tanh
     weights: np.ndarray
     gradient: np.ndarray
-    momentum: np.ndarray  # Adam's first moment
-    scale: np.ndarray  # and its second
+    first_moment: np.ndarray  # Adam's moving mean of the gradient
+    second_moment: np.ndarray  # and of its square
     steps: np.ndarray  # Adam's step count, as one element
 
 
@@ -139,7 +139,7 @@ def backward(net: Net, count: int, values: list[np.ndarray], slopes: list[np.nda
 @kernel
 def descend(net: Net, adam: Adam) -> float:
     """Clip the gradient's norm and take a step, as torch's `clip_grad_norm_` and `Adam` do. Returns the norm."""
-    weights, gradient, momentum, scale = net.weights, net.gradient, net.momentum, net.scale
+    weights, gradient, first_moment, second_moment = net.weights, net.gradient, net.first_moment, net.second_moment
     square = f32(0)
     for i in range(len(gradient)):
         square += gradient[i] * gradient[i]
@@ -151,8 +151,9 @@ def descend(net: Net, adam: Adam) -> float:
     fresh1, fresh2 = f32(1 - adam.beta1), f32(1 - adam.beta2)
     for i in range(len(gradient)):
         g = gradient[i] * clip
-        m, v = momentum[i] + fresh1 * (g - momentum[i]), scale[i] + fresh2 * (g * g - scale[i])
-        momentum[i], scale[i] = m, v
+        m = first_moment[i] + fresh1 * (g - first_moment[i])
+        v = second_moment[i] + fresh2 * (g * g - second_moment[i])
+        first_moment[i], second_moment[i] = m, v
         weights[i] -= rate * m / (np.sqrt(v) + epsilon)
     return norm
 

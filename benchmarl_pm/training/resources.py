@@ -1,0 +1,85 @@
+"""Whether this machine has the devices, the libraries and the memory that a training needs."""
+
+import importlib
+import math
+from itertools import pairwise
+
+import torch
+
+from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.env.task import PortfolioClass
+from benchmarl_pm.training.agent_models import model_of
+from benchmarl_pm.training.config import TrainingConfig
+from benchmarl_pm.training.memory_limit import memory_limit
+
+_BYTES_PER_VALUE = 4  # float32
+_FAST_ARRAYS = 20  # of one value by frame, agent and asset: holdings, actions, draws, targets and their copies
+_BATCH_COPIES = 4  # as a batch passes from the collector through the buffer to the update
+_WEIGHT_COPIES = 8  # the weight, its gradient and Adam's two moments, and all that again for a checkpoint
+
+
+def require_devices(config: TrainingConfig) -> None:
+    for key in "sampling_device", "train_device", "buffer_device":
+        if (device := getattr(config.experiment, key)) != "disk":
+            try:
+                torch.empty(0, device=device)
+            except (AssertionError, RuntimeError) as error:
+                raise InputError(f"experiment.{key}={device} cannot be used: {str(error).splitlines()[0]}") from None
+
+
+def require_sampler(config: TrainingConfig) -> None:
+    if config.experiment.off_policy_use_prioritized_replay_buffer and not config.algorithm.on_policy():
+        try:
+            importlib.import_module("torchrl._torchrl")
+        except ImportError:
+            raise InputError(
+                "experiment.off_policy_use_prioritized_replay_buffer needs TorchRL's C++ extension, which does not "
+                f"load under torch {torch.__version__}: set it to false, or install the torch that it was built for"
+            ) from None
+
+
+def require_memory(config: TrainingConfig, task: PortfolioClass, loop: str) -> None:
+    """Counts the frames held and the networks, which between them dwarf the rest."""
+    frame_values = _values_in_fast_batch(config, task) if loop == "fast" else _values_in_frames(config, task)
+    network_values = _WEIGHT_COPIES * _network_weights(config, task)
+    needed, present = _BYTES_PER_VALUE * (frame_values + network_values), memory_limit()
+    if needed <= present:
+        return
+    if config.algorithm.on_policy():
+        sizes = "experiment.on_policy_collected_frames_per_batch"
+    else:
+        sizes = "experiment.off_policy_memory_size, experiment.off_policy_collected_frames_per_batch"
+    raise InputError(
+        f"this training needs about {needed / 1e9:.1f} GB, but the machine or job has {present / 1e9:.1f} GB. "
+        f"Ask for more (under Slurm, with hydra.launcher.mem_gb), or lower {sizes}, task.lookback, task.n_agents or "
+        "the model's size, or use model=layers/asset_wise"
+    )
+
+
+def _values_in_fast_batch(config: TrainingConfig, task: PortfolioClass) -> int:
+    """The fast learner stores no observations."""
+    game, frames = task.game("train"), config.experiment.on_policy_collected_frames_per_batch
+    noise_arrays = config.experiment.on_policy_n_minibatch_iters  # one for each epoch's entropy estimate
+    array_size = frames * game.n_agents * game.n_assets
+    return (_FAST_ARRAYS + noise_arrays) * array_size
+
+
+def _values_in_frames(config: TrainingConfig, task: PortfolioClass) -> int:
+    """The observations in a batch and in the replay buffer."""
+    experiment, on_policy, game = config.experiment, config.algorithm.on_policy(), task.game("train")
+    frames = _BATCH_COPIES * experiment.collected_frames_per_batch(on_policy)
+    if not on_policy and experiment.buffer_device == "cpu":
+        frames += experiment.off_policy_memory_size
+    viewers = game.n_agents + (1 if task.with_state else 0)  # a central critic's state is about one more observation
+    observations_per_frame = 2 * viewers  # before and after the step
+    return frames * observations_per_frame * math.prod(game.observation_shape)
+
+
+def _network_weights(config: TrainingConfig, task: PortfolioClass) -> int:
+    """In the hidden layers of every agent's actor and critic, where they are MLPs."""
+    inputs, weights = math.prod(task.game("train").observation_shape), 0
+    for group, agents in task.group_map().items():
+        for model in config.model, config.critic_model:
+            widths = [inputs, *getattr(model_of(model, group), "num_cells", ())]
+            weights += len(agents) * sum(fan_in * fan_out for fan_in, fan_out in pairwise(widths))
+    return weights
