@@ -2,7 +2,10 @@
 
 import subprocess
 import sys
+from types import SimpleNamespace
+from unittest import mock
 
+from benchmarl_pm import launch
 from benchmarl_pm.core.configuration import compose
 from benchmarl_pm.env.task import PortfolioClass
 from benchmarl_pm.spreadsheet import read_csv
@@ -30,9 +33,19 @@ def experiment(folder, *overrides, callbacks=None):
     from benchmarl_pm.training.experiment import PortfolioExperiment
 
     settings = compose([*TINY, *overrides])
-    recipe, task = TrainingConfig.from_settings(settings), PortfolioClass.from_settings(settings)
-    parts = recipe.algorithm, recipe.model, settings["seed"], recipe.experiment, recipe.critic_model
-    return PortfolioExperiment(task, *parts, callbacks, recipe.learner, folder)
+    config, task = TrainingConfig.from_settings(settings), PortfolioClass.from_settings(settings)
+    parts = config.algorithm, config.model, settings["seed"], config.experiment, config.critic_model
+    return PortfolioExperiment(task, *parts, callbacks, config.learner, folder)
+
+
+def without_reports():
+    """A context in which runs write their tables and an empty page. Drawing is most of a small run's time."""
+    return mock.patch("benchmarl_pm.results.writer.report", lambda run: SimpleNamespace(pictures=(), html=str))
+
+
+def launch_bare(*overrides, **options):
+    with without_reports():
+        return launch(*overrides, **options)
 
 
 def command(*words, module="benchmarl_pm.run", **options):

@@ -42,7 +42,7 @@ def test_a_wrong_action_is_refused():
         env.step(dict.fromkeys(env.agents, np.full(5, np.nan)))
 
 
-def test_the_faces_play_one_game():
+def test_pettingzoo_and_torchrl_play_one_game():
     by_hand, shipped = parallel_env(*MARKET, "task.cost_bps=5", period="test"), task("task.cost_bps=5")
     played = shipped.make_env(shipped.game("test"), 1, 0, "cpu").rollout(1000)[0]
     by_hand.reset()

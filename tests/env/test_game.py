@@ -1,35 +1,27 @@
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from benchmarl_pm.env.loaded_task import LoadedTask
 
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.env.diversity import penalised
+from benchmarl_pm.env.loaded_task import LoadedTask
 from benchmarl_pm.env.rewards import Bar, differential_sharpe, mean_differential_sharpe
 from benchmarl_pm.portfolio.similarity import total_variation
-from benchmarl_pm.portfolio.team import trade_team
+from tests.env.playing import backtested, compounded_by_turn, play
 from tests.making import MARKET
 
 
-def arena(*overrides, holes=False):
+def load(*overrides, holes=False):
     made = LoadedTask.from_overrides(*MARKET, *overrides)
     if not holes:
         return made
     close, start = made.inputs.market.close.copy(), made.bars("test").start
     close[start + 3 : start + 9, 0] = close[start + 20 :, 1] = close[: start + 12, 2] = np.nan
     return replace(made, inputs=replace(made.inputs, market=replace(made.inputs.market, close=close)))
-
-
-def play(game, convert=np.asarray, steps=None):
-    """Each field of the results of seeded random actions, by step."""
-    rng, state, results = np.random.default_rng(0), game.reset(convert(np.zeros(1, int))), []
-    for _ in range(steps or game.length):
-        state, result = game.step(state, convert(rng.uniform(-1, 1, (1, game.n_agents, game.n_assets))))
-        results.append([np.asarray(field[0]) for field in (*result, game.observe(state))])
-    return dict(zip((*result._fields, "observation"), map(np.array, zip(*results, strict=True)), strict=True))
 
 
 @pytest.mark.parametrize("as_printed", [False, True])
@@ -62,26 +54,32 @@ RULES = [
 @pytest.mark.parametrize("holes", [False, True])
 @pytest.mark.parametrize("rules", RULES, ids=" ".join)
 def test_the_game_earns_what_the_backtest_does_on_numpy_and_torch(rules, holes):
-    made = arena("task.cost_bps=20", "task.impact=0.01", *rules, holes=holes)
+    made = load("task.cost_bps=20", "task.impact=0.01", *rules, holes=holes)
     game, bars = made.game("test"), made.bars("test")
     played = play(game)
-    ledgers = trade_team(played["targets"], made.exchange, bars, "equal", 2)
-    net = np.column_stack([ledgers[f"agent_{k}"].net for k in range(game.n_agents)])
-    by_turn = np.multiply.reduceat(1 + net, game.closes[:-1] - game.closes[0]) - 1
-    np.testing.assert_allclose(played["net_return"], by_turn, atol=1e-13)
+    net = np.column_stack([ledger.net for ledger in backtested(made, played)])
+    np.testing.assert_allclose(played["net_return"], compounded_by_turn(net, game), atol=1e-13)
     dsr = mean_differential_sharpe(net, made.inputs.market, bars, 252)
     assert played["reward"].sum() / net.size == pytest.approx(dsr)
     for name, values in play(game.converted(torch.tensor), torch.tensor).items():
         np.testing.assert_allclose(values, played[name], atol=1e-6, err_msg=name)
 
 
-@pytest.mark.parametrize("rules", RULES, ids=" ".join)
-def test_a_converted_game_stays_on_its_device(rules):
+LEVERAGED = (
+    "task.action=volatility task.limits.min_weight=-1 task.limits.max_gross=2 task.limits.volatility=0.1 "
+    "task.limits.max_turnover=0.5 task.borrow_bps=50 task.volume_impact=1 task.capital=1e6"
+)
+
+
+@pytest.mark.parametrize("rules", [*RULES, LEVERAGED.split()], ids=" ".join)
+def test_a_converted_game_stays_on_its_device(rules, monkeypatch):
     """Torch's `meta` device stands in for a GPU: it refuses to mix with tensors left on the CPU."""
-    game = arena(*rules).game("train").converted(lambda table: torch.tensor(table, device="meta"))
+    answers = cycle([True, False])  # it holds no values, so a loop that tests one is told to go round once
+    monkeypatch.setattr(torch.Tensor, "__bool__", lambda tensor: next(answers))
+    game = load(*rules).game("train").converted(lambda table: torch.tensor(table, device="meta"))
     state = game.reset(torch.zeros(3, dtype=torch.long, device="meta"))
-    state, result = game.step(state, torch.zeros_like(state.holdings))
-    assert all(tensor.is_meta for tensor in (*state, *result, game.observe(state), game.global_state(state)))
+    state, result = game.step(state, torch.zeros_like(game.holdings(state)))
+    assert all(tensor.is_meta for tensor in (*state.arrays(), *result, game.observe(state), game.global_state(state)))
 
 
 def test_the_observation_is_the_thesis_s():
@@ -99,8 +97,8 @@ def test_the_observation_is_the_thesis_s():
 
 @pytest.mark.parametrize("measure", ["correlation", "tv", "cosine"])
 def test_only_training_is_penalised(measure):
-    plain = play(arena("diversity=none").game("train"))
-    made = arena(f"diversity={measure}", "diversity.weight=0.6")
+    plain = play(load("diversity=none").game("train"))
+    made = load(f"diversity={measure}", "diversity.weight=0.6")
     played = play(made.game("train"))
     a, b = played["targets"][5]
     likeness = {
@@ -111,66 +109,65 @@ def test_only_training_is_penalised(measure):
     np.testing.assert_allclose(played["penalty"][5], likeness[measure])
     np.testing.assert_allclose(played["reward"], penalised(plain["reward"], played["penalty"], 0.6, False))
     np.testing.assert_array_equal(
-        play(made.game("validation"))["reward"], play(arena("diversity=none").game("validation"))["reward"]
+        play(made.game("validation"))["reward"], play(load("diversity=none").game("validation"))["reward"]
     )
 
 
 def test_as_printed_the_tv_penalty_is_the_distance():
-    played = play(arena("diversity=tv", "diversity.as_printed=true").game("train"), steps=1)
+    played = play(load("diversity=tv", "diversity.as_printed=true").game("train"), steps=1)
     assert played["penalty"][0, 0] == pytest.approx(total_variation(played["targets"][0])[0, 1])
 
 
 def test_a_lone_agent_is_not_penalised():
-    rewards = [
-        play(arena("task.n_agents=1", f"diversity={m}").game("train"))["reward"] for m in ("correlation", "none")
-    ]
+    rewards = [play(load("task.n_agents=1", f"diversity={m}").game("train"))["reward"] for m in ("correlation", "none")]
     np.testing.assert_array_equal(*rewards)
 
 
 def test_correlation_of_two_assets_is_refused():
     with pytest.raises(InputError, match="two assets"):
-        arena("task.tickers=[A,B]").game("train")
+        load("task.tickers=[A,B]").game("train")
 
 
 @pytest.mark.parametrize("agents", [2, 16])
 @pytest.mark.parametrize("distance", [0.02, 0.2, 0.5])
 def test_agents_are_held_the_set_distance_apart(agents, distance):
-    made = arena("diversity=distance", f"diversity.distance={distance}", f"task.n_agents={agents}")
+    made = load("diversity=distance", f"diversity.distance={distance}", f"task.n_agents={agents}")
     pairs = total_variation(play(made.game("test"))["targets"])
     assert pairs.sum((1, 2)).mean() / (agents * (agents - 1)) == pytest.approx(distance, rel=0.02)
 
 
 def test_rewards_of_a_mixed_team():
-    made = arena("task.reward=[dsr,log_return]", "task.relative_reward=true", "task.reward_scale=2", "task.cost_bps=9")
+    made = load("task.reward=[dsr,log_return]", "task.relative_reward=true", "task.reward_scale=2", "task.cost_bps=9")
     played = play(made.game("test"))
     excess = played["net_return"][:, 1] - made.inputs.market.benchmark_returns[made.bars("test")]
     np.testing.assert_allclose(played["reward"][:, 1], 200 * np.log1p(excess))
-    shared = play(replace(made, task=replace(made.task, shared_reward=True)).game("test"))["reward"]
+    sharing = replace(made.task, rules=replace(made.task.rules, shared_reward=True))
+    shared = play(replace(made, task=sharing).game("test"))["reward"]
     np.testing.assert_allclose(shared[:, 0], played["reward"].mean(1))
 
 
 def test_the_cost_in_the_reward_applies_to_training_alone():
-    free, dear = arena(), arena("task.reward_cost_bps=50")
+    free, dear = load(), load("task.reward_cost_bps=50")
     assert (play(dear.game("train"))["net_return"] < play(free.game("train"))["net_return"]).all()
     np.testing.assert_array_equal(play(dear.game("test"))["net_return"], play(free.game("test"))["net_return"])
 
 
 def test_partial_moves():
-    full, part = (play(arena(f"task.trade_rate={rate}").game("test"), steps=1)["targets"] for rate in (1, 0.25))
+    full, part = (play(load(f"task.trade_rate={rate}").game("test"), steps=1)["targets"] for rate in (1, 0.25))
     np.testing.assert_allclose(part, 0.75 * 0.2 + 0.25 * full)
 
 
 def test_specialists_hold_only_their_group(tmp_path):
     (tmp_path / "groups.csv").write_text("\ufeffTicker;Sector\r\nA;Energy\r\nB;Health Care\r\nE;Energy\r\nZ;Other\r\n")
     settings = f"task.asset_groups='{tmp_path}/groups.csv'", "task.trade_rate=0.5"
-    targets = play(arena(*settings, "task.specialists=[Energy,'Health Care']").game("test"))["targets"]
+    targets = play(load(*settings, "task.specialists=[Energy,'Health Care']").game("test"))["targets"]
     assert (targets > 0).any(0).tolist() == [[1, 0, 0, 0, 1], [0, 1, 0, 0, 0]]
     with pytest.raises(InputError, match="no asset is in the group 'Other'"):
-        arena(*settings, "task.specialists=[Energy,Other]").game("test")
+        load(*settings, "task.specialists=[Energy,Other]").game("test")
 
 
 def test_a_shorter_look_back_sees_zeros():
-    window = play(arena("task.lookback=[1,3]").game("test"), steps=1)["observation"][0, :, 5:20]
+    window = play(load("task.lookback=[1,3]").game("test"), steps=1)["observation"][0, :, 5:20]
     assert (window != 0).sum(1).tolist() == [5, 15]
 
 
@@ -178,15 +175,15 @@ def test_own_factors_are_seen_only_once_published(tmp_path):
     (tmp_path / "value.csv").write_text("date,E,D,C,B,A\n2012-01-02,1,1,1,1,1\n2015-01-05,1,1,1,1,9\n")
     (tmp_path / "macro.csv").write_text("date,cpi\n2012-01-02,-1\n2015-01-05,4\n")
     files = f"task.factors=['{tmp_path}/value.csv']", f"task.series=['{tmp_path}/macro.csv']"
-    made = arena(*files, "task.publication_lag_days=3")
+    made = load(*files, "task.publication_lag_days=3")
     row = made.inputs.market.dates.get_loc("2015-01-08")
     np.testing.assert_allclose(made.observer.features[row - 1 : row + 1, :, 0], [[0] * 5, [2] + [-0.5] * 4])
     assert made.observer.signals[row - 1, -1] == 0 < made.observer.signals[row, -1]
 
 
 def test_training_episodes_stay_inside_the_training_period():
-    made = arena()
+    made = load()
     game = made.game("train")
     turns = game.first_turns(np.random.default_rng(0), 50_000)
     assert (game.closes[turns.min()], game.closes[turns.max() + 80]) == (game.bars.start - 1, game.bars.stop - 1)
-    assert arena("task.episode_length=null").game("train").length == len(made.bars("train"))
+    assert load("task.episode_length=null").game("train").length == len(made.bars("train"))

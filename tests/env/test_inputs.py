@@ -3,13 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from benchmarl_pm.market.inputs import Inputs, mandates
 
-from benchmarl_pm.core.configuration import compose
 from benchmarl_pm.core.errors import InputError
-from benchmarl_pm.core.schema import parse
-from benchmarl_pm.env.config import Task
-from benchmarl_pm.market import Source
+from benchmarl_pm.env.loaded_task import LoadedTask
+from benchmarl_pm.env.specialists import specialties
 from tests.making import MARKET
 from tests.market.cases import closes, saved
 from tests.market.reading import CASES, written
@@ -18,21 +15,20 @@ END = pd.Timestamp("2015-04-30")
 
 
 def load(*overrides):
-    settings = compose(list(overrides))
-    task = parse(Task, settings["task"], "task")
-    return Inputs.load(parse(Source, settings["data"], "data"), task), task
+    loaded = LoadedTask.from_overrides(*overrides)
+    return loaded.inputs, loaded.task
 
 
 def test_groups_match_whatever_their_case():
     groups = "task.specialists=[Tech,Staples]", f"task.asset_groups='{CASES / 'groups_case.csv'}'"
     inputs, task = load("task=sample_pm", *groups)
-    assert mandates(task, inputs.market.tickers) == [["AAPL", "AMD", "MSFT"], ["KO", "PEP"]]
+    assert specialties(task.rules, inputs.market.tickers) == [["AAPL", "AMD", "MSFT"], ["KO", "PEP"]]
 
 
 def test_assets_and_tickers_that_match_nothing_are_noted(tmp_path):
     path = written("My groups\n\nName,Symbol,Sector\nAl,a,X\nBe,B,y\nCe,C,z\nDe,DD,x\n", tmp_path)
     inputs, task = load(*MARKET, "task.specialists=[x,Y]", f"task.asset_groups='{path}'")
-    assert mandates(task, inputs.market.tickers) == [["A"], ["B"]]
+    assert specialties(task.rules, inputs.market.tickers) == [["A"], ["B"]]
     assert inputs.market.notes[-2:] == (
         "In no specialist's group, so never held: C, D, E.",
         "In task.asset_groups, but not among the task's assets: DD.",

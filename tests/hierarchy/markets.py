@@ -2,15 +2,22 @@
 
 import copy
 import functools
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import yaml
 
+from benchmarl_pm.baselines import BASELINES
 from benchmarl_pm.core.configuration import CONF
+from benchmarl_pm.core.schema import parse
+from benchmarl_pm.hierarchy import Agent, HierarchySettings
 from benchmarl_pm.market import Market
-from benchmarl_pm.pipeline.classical import contender
-from benchmarl_pm.portfolio import Exchange, Trading
+from benchmarl_pm.market.inputs import Inputs
+from benchmarl_pm.portfolio import Limits, Simulator, Trading, backtest
+
+LONG_ONLY = Limits(min_weight=0, net=(1, 1))
 
 
 def market_of(close, start="2020-01-01", **fields):
@@ -30,10 +37,9 @@ def random_market(bars=420, assets=8, seed=0, ragged=False):
     return market_of(close, open=opening, high=high, low=low, volume=close * 0 + rng.lognormal(13, 1, close.shape))
 
 
-def exchange_of(market, **trading):
-    return Exchange(
-        market, Trading(**{"cost_bps": 5, "impact": 0, "rebalance": "weekly", "execution_lag": 0} | trading)
-    )
+def simulator_of(market, limits=LONG_ONLY, factors=None, **trading):
+    inputs = Inputs.of(market) if factors is None else replace(Inputs.of(market), factors=factors)
+    return Simulator.of(inputs, Trading(**{"cost_bps": 5, "rebalance": "weekly"} | trading), limits)
 
 
 @functools.cache
@@ -50,5 +56,13 @@ def algorithm(name, changes=None):
     return settings
 
 
-def trade(market, changes=None, name="hierarchical", start=280, seed=0, advice=None, **trading):
-    return contender(algorithm(name, changes), exchange_of(market, **trading), seed, advice)(range(start, len(market)))
+def trade(market, changes=None, name="hierarchical", start=280, seed=0, advice=None, **terms):
+    """The `ledgers` from bar `start` on, and the strategy's `facts`, `tables` and `notes`."""
+    simulator, settings = simulator_of(market, **terms), algorithm(name, changes)
+    del settings["name"]
+    if name == "hierarchical":
+        strategy = Agent(name, parse(HierarchySettings, settings, "algorithm"), simulator, seed, advice)
+    else:
+        strategy = parse(BASELINES[name], settings, "algorithm").build(name, simulator)
+    ledgers = backtest(strategy, simulator, range(start, len(market)))
+    return SimpleNamespace(ledgers=ledgers, **vars(strategy.findings(ledgers)))

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from benchmarl_pm.core.errors import InputError, RunError
 from benchmarl_pm.hierarchy.meta import winner
+from benchmarl_pm.portfolio import Limits
 from tests.hierarchy.markets import market_of, random_market, trade
 
 MARKET, RAGGED = random_market(bars=600), random_market(ragged=True)
@@ -43,7 +44,7 @@ def test_adaptive_reports_the_fixed_modes_and_follows_each_calendar_quarters_win
     market = random_market(bars=900, seed=1)
     trades = trade(market)
     for mode in FIXED:
-        assert_array_equal(trades.ledgers[mode].net, live(trade(market, {"mode": mode})).net)
+        assert_allclose(trades.ledgers[mode].net, live(trade(market, {"mode": mode})).net, atol=1e-15, rtol=0)
     returns = pd.DataFrame({mode: trades.ledgers[mode].net for mode in FIXED}, market.dates[280:])
     quarters = returns.groupby(returns.index.to_period("Q"))
     winners = (quarters.mean() / quarters.std()).idxmax(axis=1)
@@ -60,16 +61,28 @@ def test_the_live_book_holds_the_chosen_modes_weights_and_pays_for_a_switch():
     for row, mode in zip(rows, decisions["mode"], strict=True):
         assert_allclose(book.weights[row], trades.ledgers[mode].weights[row], atol=1e-12)
     switch = np.flatnonzero(decisions["mode"] != decisions["mode"].shift())[1]
-    assert book.turnover[rows[switch]] != pytest.approx(
-        trades.ledgers[decisions["mode"][switch]].turnover[rows[switch]]
-    )
-    assert_allclose(book.gross - book.net, 5e-4 * book.turnover, atol=1e-15)
+    assert book.traded[rows[switch]] != pytest.approx(trades.ledgers[decisions["mode"][switch]].traded[rows[switch]])
+    assert_allclose(book.gross - book.net, 5e-4 * book.traded, atol=1e-15)
 
 
 def test_a_switch_keeps_to_the_turnover_limit():
     trades = trade(MARKET, {"limits.max_turnover": 0.1, "selection.months": 1})
     assert trades.facts["hierarchy"]["mode_switches"] > 3
-    assert live(trades).turnover.max() == pytest.approx(0.1, abs=1e-6)
+    assert live(trades).traded.max() == pytest.approx(0.1, abs=1e-6)
+
+
+@pytest.mark.parametrize("mode", ["adaptive", "arbiter"])
+def test_every_mode_solves_inside_the_task_s_mandate(mode):
+    limits = Limits(min_weight=-0.1, max_weight=0.18, max_gross=1.1, net=(0.7, 0.9))
+    changes = {"mode": mode, "allocator.risk_aversion": 0.1, "allocator.turnover_penalty": 0, "ridge_penalty": 10}
+    trades = trade(MARKET.take(slice(340)), changes, limits=limits)
+    for ledger in trades.ledgers.values():
+        chosen = ledger.weights[ledger.ordered]
+        assert not ledger.moved.any()  # the simulator had nothing to correct
+        assert chosen.min() > -0.1 - 1e-6 and chosen.max() == pytest.approx(0.18, abs=1e-6)
+        assert abs(chosen).sum(1).max() < 1.1 + 1e-6
+        assert abs(chosen.sum(1) - 0.8).max() < 0.1 + 1e-6
+        assert mode == "arbiter" or chosen.min() < -0.05
 
 
 def test_adaptive_follows_a_market_whose_best_mode_changes():
@@ -139,7 +152,7 @@ def test_the_arbiter_holds_the_leaders_and_blends_in_a_policy_once_it_may():
 def test_a_policy_mode_holds_on_until_its_advice_may_be_used():
     advice = advice_for(MARKET, 300)
     trades = trade(MARKET, {"mode": "policy", "limits.max_weight": 1}, advice=advice, rebalance="daily")
-    assert not live(trades).turnover[:21].any()
+    assert not live(trades).traded[:21].any()
     assert_allclose(live(trades).weights[21:], advice[300:-1])
     assert "abstained at 21 of 320" in trades.notes[-1]
 

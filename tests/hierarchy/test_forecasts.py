@@ -9,6 +9,8 @@ from benchmarl_pm.hierarchy.messages import messages
 from benchmarl_pm.hierarchy.regime import Regime, RegimeRule, measure, routing_signal
 from benchmarl_pm.hierarchy.ridge import ridge_forecasts
 from benchmarl_pm.market.features import BASE, feature_panel
+from benchmarl_pm.market.inputs import Inputs
+from benchmarl_pm.market.past import History
 from tests.hierarchy.markets import market_of, random_market
 
 CALM = Stress(noise=0, dropout=0, mean_scale=1)
@@ -67,7 +69,7 @@ def test_table_7(correlation, dispersion, persistence, signal, mode):
 
 def test_regime_statistics_agree_with_pandas():
     prices = pd.DataFrame(MARKET.close[120:301])
-    returns, found = prices.pct_change()[1:], measure(MARKET, 300, 180)
+    returns, found = prices.pct_change()[1:], measure(History(Inputs.of(MARKET)).until(300), 180)
     assert found.volatility == pytest.approx(returns[-20:].mean(axis=1).std() * 252**0.5)
     assert found.dispersion == pytest.approx(returns.std(axis=1).mean() * 252**0.5)
     assert found.correlation == pytest.approx(returns.corr().to_numpy()[np.triu_indices(8, 1)].mean())

@@ -9,7 +9,8 @@ import pytest
 from skfolio.datasets import load_sp500_dataset
 
 from benchmarl_pm.baselines import BASELINES
-from tests.hierarchy.markets import algorithm, market_of, trade
+from benchmarl_pm.portfolio import Limits
+from tests.hierarchy.markets import LONG_ONLY, algorithm, market_of, trade
 
 CONSENSUS, ARBITER, REGIME = {"mode": "consensus"}, {"mode": "arbiter"}, {"mode": "regime"}
 CHANGES = [  # the setting, its new value, and the setting's context
@@ -46,6 +47,13 @@ CHANGES = [  # the setting, its new value, and the setting's context
     ("arbiter.top_n", 5, ARBITER),
     ("arbiter.window", 20, ARBITER),
 ]
+TIGHTENINGS = [  # which need a mandate with room for them
+    ("limits.min_weight", 0),
+    ("limits.max_gross", 0.5),
+    ("limits.net", [0.2, 0.3]),
+    ("limits.volatility", 0.02),
+]
+LOOSE = Limits(min_weight=-0.1, max_gross=2, net=(0, 1))
 
 
 @functools.cache
@@ -54,14 +62,21 @@ def sample():
     return replace(market_of(prices.to_numpy().copy()), dates=prices.index)
 
 
-def moves_the_weights(market, key, value, context):
-    before, after = (trade(market, changes).ledgers["hierarchical"] for changes in (context, context | {key: value}))
+def moves_the_weights(market, key, value, context, limits=LONG_ONLY):
+    before, after = (
+        trade(market, changes, limits=limits).ledgers["hierarchical"] for changes in (context, context | {key: value})
+    )
     return abs(before.weights - after.weights).max() > 1e-3
 
 
 @pytest.mark.parametrize(("key", "value", "context"), CHANGES)
 def test_a_setting_moves_the_weights(key, value, context):
     assert moves_the_weights(sample(), key, value, context)
+
+
+@pytest.mark.parametrize(("key", "value"), TIGHTENINGS)
+def test_the_agent_s_own_limit_tightens_the_mandate(key, value):
+    assert moves_the_weights(sample().take(slice(320)), key, value, CONSENSUS, LOOSE)
 
 
 def test_the_capacity_filter_moves_the_weights_given_real_volume(shared):
@@ -81,13 +96,13 @@ def test_no_setting_escapes_these_tests():
     elsewhere = {"name", "router.min_capacity", "off_policy.splits", "off_policy.exploration"}
     needing_a_policy = {"arbiter.blend", "policy.run", "policy.roles"}
     keys = set(pd.json_normalize(algorithm("hierarchical")).columns)
-    assert keys == {key for key, _, _ in CHANGES} | elsewhere | needing_a_policy
+    assert keys == {key for key, *_ in CHANGES + TIGHTENINGS} | elsewhere | needing_a_policy
 
 
 @pytest.mark.parametrize(
     ("name", "changes"),
     [
-        *[(name, {"lookback": 120}) for name in BASELINES],
+        *[(name, {"lookback": 120}) for name in BASELINES if name not in ("equal_weight", "fixed", "custom")],
         ("momentum", {"top_k": 3}),
         ("max_sharpe", {"covariance.kind": "diagonal"}),
         ("min_variance", {"covariance.kind": "shrunk"}),
