@@ -1,7 +1,7 @@
 """`benchmarl_pm.backtest`: any strategy on any prices, from Python, with no folder unless one is asked for."""
 
 from collections.abc import Callable
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +60,8 @@ def backtest(
     settings, build = _setting_up(strategy, [*source, *dates, *overrides], config_dir)
     whole_span = settings["task"]["test"] == "auto"
     plan = Plan.new(settings, frame)
+    if whole_span and learns(settings):
+        plan = _starting_at(plan.market.last_close_before(strategy.stages.seen_until + timedelta(1)) + 1, plan)
     built = build(plan)
     rivals = rivals_of(plan, built.books)
     if whole_span:
