@@ -111,7 +111,7 @@ def _starting_at(bar: int, plan: Plan) -> Plan:
     """`plan`, with its test starting no earlier than `bar`."""
     dates, universe = plan.market.dates, plan.task.universe
     days = dates.normalize()
-    later = days[days > days[min(bar, len(dates)) - 1]]
+    later = days[days > days[min(max(bar, 1), len(dates)) - 1]]
     if not len(later):
         raise InputError(f"the prices end on {dates[-1]:%Y-%m-%d}, before the strategy can give its first targets")
     first = max(later[0].date(), universe.test.first)
