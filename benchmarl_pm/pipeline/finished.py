@@ -56,7 +56,7 @@ class FinishedRun:
         has_own_periods = universe.validation.last == stages.seen_until
         return replace(stages, trained_until=universe.train.last if has_own_periods else stages.seen_until)
 
-    def revised(self, overrides: list[str], config_dir: Path | None = None) -> Settings:
+    def revised(self, overrides: list[str], config_dir: str | Path | None = None) -> Settings:
         """`data=` replaces the source, and `task=` the series, dates and costs. A learner itself cannot be changed."""
 
         def key(override: str) -> str:

@@ -171,7 +171,7 @@ class ActorFactory:
         return None
 
 
-def _own_parameters(network: nn.Module, index: int) -> TensorDictBase:
+def _own_parameters(network: Any, index: int) -> TensorDictBase:
     """A copy of one agent's. A multi-agent network stacks them on a first axis, unless its agents share them."""
     stacked = network.params.data
     own = stacked if network.share_params else stacked[index]

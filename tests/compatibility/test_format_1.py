@@ -7,15 +7,17 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from benchmarl_pm.pipeline.finished import FinishedRun
 
 from benchmarl_pm import InputError, evaluate, launch, predict
 from benchmarl_pm.cli import main
 from benchmarl_pm.core import configuration, defaults
+from benchmarl_pm.pipeline.finished import FinishedRun
 from benchmarl_pm.results.folder import RunFolder, read_identity, read_settings
 from benchmarl_pm.results.run import Run
 from tests.compatibility.write_format_1 import MARKET, RUNS, YAHOO
 from tests.making import weights
+
+FIRST_SEAM = pd.Timestamp("2015-01-30")  # the close at which the rolling run's second window takes over
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +34,15 @@ def moved(release, name):
 
 
 def assert_same_weights(found, expected, tolerance):
-    pd.testing.assert_frame_equal(weights(found), weights(expected), atol=tolerance, rtol=0)
+    """The release opened each rolling window at equal weights. Holdings now carry over, and agents observe them."""
+    now, then = weights(found), weights(expected)
+    if expected.name == "rolling":
+        differs = (now - then).abs().max(axis=1).loc["combined"] > tolerance
+        assert differs.idxmax() == FIRST_SEAM
+        dates = now.index.get_level_values("date")
+        unchanged = (dates < FIRST_SEAM) | (now.index.get_level_values("portfolio") == "equal_weight")
+        now, then = now[unchanged], then[unchanged]
+    pd.testing.assert_frame_equal(now, then, atol=tolerance, rtol=0)
 
 
 def test_they_open_and_are_compared(release, tmp_path):
@@ -74,8 +84,11 @@ def test_an_evaluation_trades_as_the_run_did(release, name, tmp_path):
 
 @pytest.mark.parametrize("name", RUNS)
 def test_a_prediction_is_the_release_s(release, name):
-    expected = json.loads((release / "predictions.json").read_text())[name]
-    found = predict(release / name, *moved(release, name), date="2015-03-31")
+    expected, date = json.loads((release / "predictions.json").read_text())[name], "2015-03-31"
+    if name == "rolling":  # which is the same only up to its first seam
+        date = "2015-01-29"
+        expected = weights(release / name, "combined").loc[date].to_dict()
+    found = predict(release / name, *moved(release, name), date=date)
     assert found.weights.to_dict() == pytest.approx(expected, abs=1e-6)
 
 
@@ -98,12 +111,12 @@ def test_keys_that_are_added_later_take_their_defaults(release, tmp_path, monkey
     monkeypatch.setattr(configuration, "CONF", conf)
     monkeypatch.setattr(defaults, "_composed", defaults._composed.__wrapped__)
     folder = release / "stock"
-    settings, claimed = read_settings(folder), read_identity(folder)
+    settings, identity = read_settings(folder), read_identity(folder)
     assert (settings["task"]["novelty"], settings["data"]["novelty"]) == ({"size": 3}, 0)
-    RunFolder(folder, settings, claimed["data"], "run").require_free()
+    RunFolder(folder, settings, identity["data"], "run").require_free()
     settings["task"]["novelty"]["size"] = 4
     with pytest.raises(InputError, match=r"task\.novelty\.size was 3"):
-        RunFolder(folder, settings, claimed["data"], "run").require_free()
+        RunFolder(folder, settings, identity["data"], "run").require_free()
 
 
 @pytest.mark.parametrize(("name", "last"), [("direct", "2014-09-30"), ("rolling", "2014-10-31")])

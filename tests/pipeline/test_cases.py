@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from benchmarl_pm import InputError, launch
-from tests.making import weights
+from benchmarl_pm import InputError
+from tests.making import launch_bare, weights
 
 CASES = Path(__file__).parent.parent / "cases"
 DAILY = "task.train=[2023-01-02,2023-06-30] task.validation=[2023-07-01,2023-12-31] task.test=[2024-01-01,2024-06-28]"
@@ -20,7 +20,7 @@ EQUAL = "algorithm=equal_weight"
 def run(tmp_path):
     def run(file, settings=""):
         words = f"task=stocks algorithm=hrp data=files {DAILY} {settings}".split()
-        found = launch(*words, f"data.path='{CASES / file}'", folder=tmp_path)
+        found = launch_bare(*words, f"data.path='{CASES / file}'", folder=tmp_path)
         return (
             found["terms"] | found["test"][found["headline"]] | found["test"] | {"bars": found["terms"]["test"]["bars"]}
         )

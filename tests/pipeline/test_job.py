@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 import torch
 
-from benchmarl_pm import InputError, RunError, launch
+from benchmarl_pm import InputError, RunError
 from benchmarl_pm.core import storage
 from benchmarl_pm.env.loaded_task import LoadedTask
 from benchmarl_pm.spreadsheet import read_csv
-from tests.making import MARKET, TINY, command, weights
+from tests.making import MARKET, TINY, command, launch_bare, weights
 
 CLASSICAL = (*MARKET, "algorithm=equal_weight")
 
@@ -52,7 +52,7 @@ def test_the_main_job_from_the_command_line(tmp_path):
 @pytest.mark.parametrize("algorithm", ["ippo", "mappo", "isac", "masac", "iddpg", "maddpg", "direct"])
 def test_every_learner_trains_every_model(tmp_path, algorithm, model):
     batch = "experiment.evaluation_interval=100"
-    found = launch(
+    found = launch_bare(
         *TINY,
         f"algorithm={algorithm}",
         f"model=layers/{model}",
@@ -63,7 +63,7 @@ def test_every_learner_trains_every_model(tmp_path, algorithm, model):
     )
     first, last = read_csv(tmp_path / "learning_curve.csv")["validation_reward"]
     assert first != last
-    # Validation in training and the backtest of the saved weights are two routes to one figure.
+    # Validation in training and the backtest of the saved weights are two ways to one figure.
     assert found["objective"] == pytest.approx(last, abs=2e-5)
     assert found["diversity"]["tv"] > 0
 
@@ -71,7 +71,7 @@ def test_every_learner_trains_every_model(tmp_path, algorithm, model):
 @pytest.mark.parametrize("loop", ["auto", "stock"])
 def test_the_same_seed_gives_the_same_weights(tmp_path, loop):
     for name, seed in ("a", 5), ("b", 5), ("c", 6):
-        launch(*TINY, f"seed={seed}", f"learner.loop={loop}", folder=tmp_path / name)
+        launch_bare(*TINY, f"seed={seed}", f"learner.loop={loop}", folder=tmp_path / name)
     a, b, c = ((tmp_path / name / "weights.csv").read_bytes() for name in "abc")
     assert a == b != c
 
@@ -110,14 +110,14 @@ def test_the_same_seed_gives_the_same_weights(tmp_path, loop):
 )
 def test_bad_settings_are_refused_before_anything_is_written(tmp_path, overrides, message):
     with pytest.raises(InputError, match=message):
-        launch(*TINY, *overrides.split(), folder=tmp_path / "run")
+        launch_bare(*TINY, *overrides.split(), folder=tmp_path / "run")
     assert not (tmp_path / "run").exists()
 
 
 @pytest.mark.parametrize("loop", ["auto", "stock"])
 def test_a_loss_that_is_not_finite_stops_the_run(tmp_path, loop):
     with pytest.raises(RunError, match=r"diverged: .* is not finite"):
-        launch(*TINY, "experiment.lr=1e30", f"learner.loop={loop}", folder=tmp_path)
+        launch_bare(*TINY, "experiment.lr=1e30", f"learner.loop={loop}", folder=tmp_path)
     assert not (tmp_path / "metrics.json").exists()
 
 
@@ -139,20 +139,20 @@ def test_help_and_classical_runs_never_import_torch(tmp_path):
 
 
 def test_a_folder_keeps_to_one_run(tmp_path):
-    first = launch(*CLASSICAL, folder=tmp_path)
+    first = launch_bare(*CLASSICAL, folder=tmp_path)
     before = contents(tmp_path)
-    assert launch(*CLASSICAL, "threads=1", folder=tmp_path) == first
+    assert launch_bare(*CLASSICAL, "threads=1", folder=tmp_path) == first
     with pytest.raises(InputError, match=r"other settings: task\.cost_bps was 0"):
-        launch(*CLASSICAL, "task.cost_bps=1", folder=tmp_path)
+        launch_bare(*CLASSICAL, "task.cost_bps=1", folder=tmp_path)
     with pytest.raises(InputError, match="other data"):
-        launch(*CLASSICAL, "data.seed=1", folder=tmp_path)
+        launch_bare(*CLASSICAL, "data.seed=1", folder=tmp_path)
     assert contents(tmp_path) == before
 
 
 def test_a_folder_of_the_user_s_files_is_left_alone(tmp_path):
     (tmp_path / "returns.csv").write_text("mine")
     with pytest.raises(InputError, match="not a run folder"):
-        launch(*CLASSICAL, folder=tmp_path)
+        launch_bare(*CLASSICAL, folder=tmp_path)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
@@ -164,7 +164,7 @@ def test_a_locked_folder_is_refused(tmp_path):
 
 
 def test_the_objective_can_be_any_validation_metric(tmp_path):
-    found = launch(*CLASSICAL, "objective=calmar", folder=tmp_path)
+    found = launch_bare(*CLASSICAL, "objective=calmar", folder=tmp_path)
     assert found["objective"] == found["validation"]["equal_weight"]["calmar"]
 
 
@@ -173,13 +173,16 @@ ROLLING += ("protocol.validation_months=6", "protocol.test_months=6", "experimen
 
 
 def test_rolling_windows(tmp_path):
-    found = launch(*ROLLING, folder=tmp_path)
+    found = launch_bare(*ROLLING, folder=tmp_path)
     windows, returns = read_csv(tmp_path / "windows.csv"), read_csv(tmp_path / "returns.csv").set_index("date")
     chosen = windows[windows["chosen"]]
     assert list(chosen.index) == list(windows.groupby("window")["objective"].idxmax())
     assert list(chosen["test"]) == ["2013-07-01 to 2013-12-31", "2014-01-01 to 2014-06-30", "2014-07-01 to 2014-12-31"]
     stitched = [(1 + returns.loc[slice(*span.split(" to ")), "combined"]).prod() - 1 for span in chosen["test"]]
-    assert stitched == pytest.approx(list(chosen["total_return"]))
+    # The table tests each seed from equal weights. In the run, later windows' agents observe the holdings left to them.
+    assert stitched[0] == pytest.approx(chosen["total_return"].iloc[0])
+    misses = (windows["total_return"] - np.repeat(stitched, 3)).abs()
+    assert misses[windows["chosen"]].max() < 1e-4 < misses[~windows["chosen"]].min()
     assert found["windows"]["mean"]["sharpe"] == pytest.approx(chosen["sharpe"].mean())
     assert found["training"]["frames"] == 9 * 200
     # Later windows validate on dates that are reported as test, so they have no say in the objective.
@@ -194,7 +197,7 @@ def test_rolling_windows(tmp_path):
 
 
 def test_rolling_windows_that_stop_for_a_long_test(tmp_path):
-    found = launch(*ROLLING, "protocol.long_test=true", "protocol.seeds=1", folder=tmp_path)
+    found = launch_bare(*ROLLING, "protocol.long_test=true", "protocol.seeds=1", folder=tmp_path)
     terms = found["terms"]
     assert (terms["validation"]["last"], terms["test"]["first"], terms["test"]["last"]) == (
         "2014-06-30",

@@ -8,11 +8,11 @@ import sys
 import pytest
 import torch
 
-from benchmarl_pm import InputError, RunError, launch
+from benchmarl_pm import InputError, RunError
 from benchmarl_pm.pipeline.job import resume
 from benchmarl_pm.spreadsheet import read_csv
 from benchmarl_pm.training import checkpoint
-from tests.making import TINY, command
+from tests.making import TINY, command, launch_bare
 
 # Episodes run across batches, so a checkpoint falls in the middle of one.
 LONGER = (
@@ -49,7 +49,7 @@ def same_results(folder, other):
 @pytest.fixture(scope="module")
 def uninterrupted(tmp_path_factory):
     folder = tmp_path_factory.mktemp("whole")
-    launch(*LONGER, folder=folder)
+    launch_bare(*LONGER, folder=folder)
     return folder
 
 
@@ -88,7 +88,7 @@ def interrupted(folder, monkeypatch, nth, *overrides):
 
     monkeypatch.setattr(checkpoint, "add", add_and_stop)
     with pytest.raises(KeyboardInterrupt):
-        launch(*overrides, folder=folder)
+        launch_bare(*overrides, folder=folder)
     return frames
 
 
@@ -101,9 +101,9 @@ def interrupted(folder, monkeypatch, nth, *overrides):
     ],
 )
 def test_other_learners_resume_exactly(tmp_path, monkeypatch, nth, variant):
-    launch(*LONGER, *variant.split(), folder=tmp_path / "whole")
+    launch_bare(*LONGER, *variant.split(), folder=tmp_path / "whole")
     interrupted(tmp_path / "run", monkeypatch, nth, *LONGER, *variant.split())
-    launch(*LONGER, *variant.split(), folder=tmp_path / "run")  # the same command resumes too
+    launch_bare(*LONGER, *variant.split(), folder=tmp_path / "run")  # the same command resumes too
     assert same_results(tmp_path / "run", tmp_path / "whole")
 
 
@@ -138,7 +138,7 @@ def test_resume_reads_nothing_outside_the_folder(tmp_path, monkeypatch):
         "task.asset_groups=groups.csv",
         "task.specialists=[x,y]",
     )
-    launch(*own, folder="whole")
+    launch_bare(*own, folder="whole")
     interrupted(tmp_path / "run", monkeypatch, 1, *own)
     for path in tmp_path.glob("*.csv"):
         path.unlink()
@@ -167,7 +167,7 @@ def test_a_full_disk_is_named_and_loses_nothing(uninterrupted, tmp_path, monkeyp
 def test_a_folder_that_cannot_be_made_is_named(tmp_path):
     (tmp_path / "file").write_text("mine")
     with pytest.raises(RunError, match=r"cannot write .*file"):
-        launch(*TINY[:5], "algorithm=equal_weight", folder=tmp_path / "file/run")
+        launch_bare(*TINY[:5], "algorithm=equal_weight", folder=tmp_path / "file/run")
     failed = command(*TINY[:5], "algorithm=equal_weight", "hydra.run.dir=file/run", cwd=tmp_path)
     assert (failed.returncode, failed.stderr.count("\n")) == (1, 1)
     assert "file/run" in failed.stderr

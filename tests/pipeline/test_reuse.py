@@ -7,11 +7,22 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarl_pm import InputError, evaluate, launch, predict
+from benchmarl_pm import InputError, evaluate, predict
 from benchmarl_pm.cli import main
 from benchmarl_pm.env.loaded_task import LoadedTask
 from benchmarl_pm.spreadsheet import read_csv
-from tests.making import MARKET, TINY, weights
+from tests.making import MARKET, TINY, launch_bare, weights, without_reports
+
+
+@pytest.fixture(autouse=True)
+def the_morning_after_the_last_close(monkeypatch):
+    monkeypatch.setattr("benchmarl_pm.market.sessions.now", lambda zone: pd.Timestamp("2015-10-01 09:00"))
+
+
+@pytest.fixture(autouse=True)
+def no_reports():
+    with without_reports():
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +36,7 @@ def closes():
 def run(tmp_path_factory, closes):
     root = tmp_path_factory.mktemp("reuse")
     closes.to_csv(root / "prices.csv")
-    launch(*TINY, "data=files", f"data.path='{root}/prices.csv'", "experiment.lr=0.01", folder=root / "first")
+    launch_bare(*TINY, "data=files", f"data.path='{root}/prices.csv'", "experiment.lr=0.01", folder=root / "first")
     return (root / "first").rename(root / "run")
 
 
@@ -47,7 +58,8 @@ def test_evaluating_on_later_dates_matches_assets_by_name(run, closes, tmp_path)
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
-        ("task.test=[2014-12-31,2015-03-01]", "trained or selected on dates up to 2014-12-31"),
+        ("task.test=[2014-12-31,2015-03-01]", "overlap"),
+        ("task.validation=null task.test=[2014-12-31,2015-03-01]", "trained or selected on dates up to 2014-12-31"),
         (
             "task.train=[2012-01-01,2012-06-01] task.validation=[2012-07-01,2012-12-01] "
             "task.test=[2013-01-01,2013-12-01]",
@@ -79,7 +91,7 @@ def test_an_evaluation_never_overwrites_its_run(run):
 
 
 def test_an_asset_wise_policy_moves_to_another_universe(tmp_path):
-    launch(*TINY, "model=layers/asset_wise", "algorithm=direct", folder=tmp_path / "run")
+    launch_bare(*TINY, "model=layers/asset_wise", "algorithm=direct", folder=tmp_path / "run")
     evaluate(tmp_path / "run", "task=consumer20", out=tmp_path / "new")
     held = weights(tmp_path / "new", "combined")
     assert (held.shape[1], held.index[0].year) == (20, 2023)
@@ -89,7 +101,7 @@ def test_an_asset_wise_policy_moves_to_another_universe(tmp_path):
 
 
 def test_a_classical_run_can_be_evaluated_and_predicted(tmp_path):
-    launch(*MARKET, "algorithm=momentum", "task.rebalance=weekly", folder=tmp_path / "run")
+    launch_bare(*MARKET, "algorithm=momentum", "task.rebalance=weekly", folder=tmp_path / "run")
     found = evaluate(tmp_path / "run", "task.cost_bps=15", out=tmp_path / "new")["test"]["momentum"]
     assert found["sharpe"] == found["sharpe_at_bps"]["15"] < found["sharpe_at_bps"]["0"]
     midweek = predict(tmp_path / "run", date="2015-02-11")
@@ -117,9 +129,11 @@ def test_an_unfinished_day_is_no_close(run, monkeypatch):
 
 def test_without_its_file_a_run_predicts_from_its_own_prices(closes, tmp_path):
     closes.to_csv(tmp_path / "prices.csv")
-    launch(*MARKET, "data=files", f"data.path='{tmp_path}/prices.csv'", "algorithm=hrp", folder=tmp_path / "run")
+    launch_bare(*MARKET, "data=files", f"data.path='{tmp_path}/prices.csv'", "algorithm=hrp", folder=tmp_path / "run")
     (tmp_path / "prices.csv").unlink()
-    found = predict(tmp_path / "run")
+    with pytest.raises(InputError, match="latest close is that of 2015-04-30"):
+        predict(tmp_path / "run")
+    found = predict(tmp_path / "run", allow=["old"])
     assert (found.date, "is gone" in found.notes[0]) == (pd.Timestamp("2015-04-30"), True)
 
 
@@ -167,17 +181,17 @@ def test_holdings_that_cannot_be_read_are_named(run, tmp_path, holdings, message
 
 def test_the_hierarchy_can_follow_a_trained_policy(run, tmp_path):
     host = (*MARKET, "task.tickers=[E,A,B,C,D]", "algorithm=hierarchical", f"algorithm.policy.run='{run}'")
-    found = launch(*host, "algorithm.mode=policy", "algorithm.limits.max_weight=1", folder=tmp_path / "mode")
+    found = launch_bare(*host, "algorithm.mode=policy", "algorithm.limits.max_weight=1", folder=tmp_path / "mode")
     pd.testing.assert_frame_equal(
         weights(tmp_path / "mode", "hierarchical")[list("ABCDE")], weights(run, "combined"), atol=1e-6
     )
     assert found["validation"]["hierarchical"]["turnover"] == 0  # it was selected on those dates, so it abstains
 
-    launch(*host, "algorithm.mode=consensus", "algorithm.router.kind=pass_all", folder=tmp_path / "expert")
+    launch_bare(*host, "algorithm.mode=consensus", "algorithm.router.kind=pass_all", folder=tmp_path / "expert")
     assert "policy" in set(read_csv(tmp_path / "expert/experts.csv")["expert"])
 
     with pytest.raises(InputError, match="trained or selected on dates up to 2014-12-31"):
-        launch(
+        launch_bare(
             *host,
             "task.validation=[2014-10-01,2014-11-30]",
             "task.test=[2014-12-01,2015-04-30]",

@@ -36,7 +36,10 @@ def test_nothing_is_named_on_shipped_defaults(words):
 @pytest.mark.parametrize(
     ("read", "unread"),
     [
-        ("algorithm=hrp task.cost_bps=1", "task.cash=true task.factors=[f.csv] task.lookback=5 diversity.weight=0.1"),
+        (
+            "algorithm=hrp task.cost_bps=1 task.cash=true",
+            "task.action=signed task.factors=[f.csv] task.lookback=5 diversity.weight=0.1",
+        ),
         ("algorithm=hierarchical task.factors=[f.csv]", "task.features=[rsi_14] algorithm.regime.signal=1"),
         ("algorithm=min_variance", "algorithm.covariance.shrinkage=0.5"),
         ("experiment.gamma=0.5", "experiment.off_policy_n_envs_per_worker=5 experiment.polyak_tau=0.1"),
@@ -65,6 +68,6 @@ def test_what_is_named_leaves_the_hierarchy_s_trades_alone(mode):
 
 
 def test_they_are_named_before_the_run_and_in_its_notes(tmp_path):
-    note = "task.cash has no effect with algorithm=equal_weight."
-    assert note in launch(*MARKET, "algorithm=equal_weight", "task.cash=true", folder=tmp_path)["notes"]
+    note = "task.trade_rate has no effect with algorithm=equal_weight."
+    assert note in launch(*MARKET, "algorithm=equal_weight", "task.trade_rate=0.5", folder=tmp_path)["notes"]
     assert note in (tmp_path / "run.log").read_text()

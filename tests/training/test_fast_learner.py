@@ -18,7 +18,7 @@ class Watcher(Callback):
 
 
 def parameters(trained):
-    return [p for optimizer in trained._each_optimizer() for p in optimizer.param_groups[0]["params"]]
+    return [p for optimizer in trained.all_optimizers() for p in optimizer.param_groups[0]["params"]]
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_makes_the_same_updates_as_benchmarl(tmp_path, monkeypatch, overrides):
     for _ in range(2):
         batch = fast.learner.collect()
         for each in fast, stock:
-            each._on_batch_collected(batch)  # anneals the learning rate
+            each.batch_collected(batch)  # anneals the learning rate
         figures = fast.learner.update(batch)
         for agent, group in enumerate(stock.group_map):
             own = stock.algorithm.process_batch(group, batch.clone().exclude(*stock._get_excluded_keys(group)))
@@ -86,7 +86,7 @@ def test_compiled_actors_act_as_the_torch_policy_does(tmp_path):
     trained = experiment(tmp_path, "experiment.lr=0.01", "task.lookback=[2,5]", "task.rebalance=weekly")
     trained.run()
     fast = trained.curve[0]["validation_reward"]
-    trained._evaluation_loop()
+    trained.validate()
     compiled = trained.curve[-1]["validation_reward"]
     super(type(trained), trained)._evaluation_loop()  # BenchMARL's own, through the TorchRL env
     assert trained.curve[-1]["validation_reward"] == pytest.approx(compiled, abs=1e-5)
@@ -165,7 +165,7 @@ def test_a_callback_may_reshape_rewards_but_no_other_edit_is_ignored(tmp_path):
 def test_what_it_does_not_cover_takes_the_stock_loop(tmp_path, override):
     run = experiment(tmp_path, override)
     assert run.loop == "stock"
-    assert "does not cover" in run.route.fallback_reason
+    assert "does not cover" in run.plan.fallback_reason
 
 
 def test_a_finished_training_leaves_no_log_open(tmp_path):

@@ -4,12 +4,12 @@ import torch
 from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import DummyVecEnv
 
-from benchmarl_pm import gym_env, launch
-from benchmarl_pm.env.loaded_task import LoadedTask
+from benchmarl_pm import evaluate, gym_env
 from benchmarl_pm.env.gymnasium_env import SingleAgentEnv
+from benchmarl_pm.env.loaded_task import LoadedTask
 from benchmarl_pm.env.pettingzoo_env import MarketEnv
 from benchmarl_pm.portfolio import metrics
-from tests.making import MARKET, experiment, weights
+from tests.making import MARKET, experiment, launch_bare, weights, without_reports
 
 YEARS = (
     "task.train=[2006-01-01,2013-12-31]",
@@ -24,24 +24,39 @@ def edge(found):
 
 
 def test_ippo_finds_a_planted_signal_with_the_thesis_s_settings(tmp_path):
-    assert edge(launch(*PLANTED, "experiment.max_n_frames=808000", folder=tmp_path)) > 1
+    assert edge(launch_bare(*PLANTED, "experiment.max_n_frames=808000", folder=tmp_path)) > 1
 
 
 def test_the_direct_learner_finds_it_in_a_few_updates(tmp_path):
     settings = "algorithm=direct", "model=layers/asset_wise", "task.episode_length=20", "experiment.lr=0.02"
-    assert edge(launch(*PLANTED, *settings, "experiment.max_n_frames=30000", folder=tmp_path)) > 1
+    assert edge(launch_bare(*PLANTED, *settings, "experiment.max_n_frames=30000", folder=tmp_path)) > 1
+
+
+def test_the_direct_learner_trades_it_long_and_short_and_loses_when_its_sign_is_flipped(tmp_path):
+    settings = "algorithm=direct", "model=layers/asset_wise", "task.episode_length=20", "experiment.lr=0.02"
+    neutral = "task.action=signed", "task.limits.min_weight=-1", "task.limits.net=[0,0]", "task.n_agents=1"
+    sizes = "experiment.max_n_frames=30000", "task.test=[2015-01-01,2016-12-31]"
+    found = launch_bare(*PLANTED, *settings, *neutral, *sizes, folder=tmp_path / "run")
+    held = weights(tmp_path / "run", "combined")[list("ABCDE")]
+    assert held.sum(axis=1).abs().max() < 1e-9
+    assert held.clip(upper=0).sum(axis=1).mean() < -0.05
+    with without_reports():
+        flipped = evaluate(tmp_path / "run", "data.signal=-0.5", out=tmp_path / "flipped")
+    # Over two years, a Sharpe ratio's standard error is about 0.7.
+    assert found["test"]["combined"]["sharpe"] > 5
+    assert flipped["test"]["combined"]["sharpe"] < -5
 
 
 def test_the_preset_finds_a_weak_signal_that_the_thesis_s_setting_misses_with_more_frames(tmp_path):
     market = "data=synthetic", "data.signal=0.06", "data.signal_bars=20", "task.cost_bps=5"
-    preset = launch(*market, "preset=recommended", folder=tmp_path / "preset")
+    preset = launch_bare(*market, "preset=recommended", folder=tmp_path / "preset")
     frames = preset["training"]["frames"]
-    thesis = launch(*market, f"experiment.max_n_frames={3 * frames}", folder=tmp_path / "thesis")
+    thesis = launch_bare(*market, f"experiment.max_n_frames={3 * frames}", folder=tmp_path / "thesis")
     assert edge(preset) > max(edge(thesis), 0) + 0.03
 
 
 def test_with_no_signal_the_preset_stays_near_equal_weight_and_hardly_trades(tmp_path):
-    found = launch("data=synthetic", "preset=recommended", folder=tmp_path)
+    found = launch_bare("data=synthetic", "preset=recommended", folder=tmp_path)
     held = weights(tmp_path, "combined")
     assert (held - 1 / held.shape[1]).abs().sum(axis=1).mean() / 2 < 0.05
     assert found["test"]["combined"]["turnover"] < 1.2 * found["test"]["equal_weight"]["turnover"]
@@ -57,7 +72,7 @@ def test_with_foresight_agents_approach_the_best_possible_return(tmp_path):
         "task.lookback=0",
     )
     settings += ("task.reward=log_return", "task.n_agents=1", "experiment.gamma=0", "algorithm.entropy_coef=0")
-    found = launch(*settings, "experiment.max_n_frames=242400", folder=tmp_path)
+    found = launch_bare(*settings, "experiment.max_n_frames=242400", folder=tmp_path)
     made = LoadedTask.from_overrides(*settings)
     best = np.log1p(made.inputs.market.returns[made.bars("test")].max(1)).sum()
     assert 0.9 * best < np.log1p(found["test"]["agent_0"]["total_return"]) <= best
@@ -68,7 +83,9 @@ def test_our_ppo_learns_as_well_as_stable_baselines(tmp_path):
     market = (*PLANTED, "task.lookback=2", "task.return_scale=50", "task.cash=true", "task.episode_length=63")
     frames, batch = 75_600, 2520
     sizes = f"experiment.max_n_frames={frames}", f"experiment.on_policy_collected_frames_per_batch={batch}"
-    runs = [launch(*market, "algorithm=ppo", *sizes, f"seed={seed}", folder=tmp_path / str(seed)) for seed in range(3)]
+    runs = [
+        launch_bare(*market, "algorithm=ppo", *sizes, f"seed={seed}", folder=tmp_path / str(seed)) for seed in range(3)
+    ]
     train, test = gym_env(*market).parallel.game, gym_env(*market, period="test")
 
     def stable_baselines(seed):
@@ -88,7 +105,7 @@ def test_our_ppo_learns_as_well_as_stable_baselines(tmp_path):
 
 def test_the_full_run_lands_where_the_thesis_did(shared, tmp_path):
     data = "data=files", f"data.path='{shared}/market/sectors.csv'"
-    diverse, alike = (launch(*data, f"diversity.weight={w}", folder=tmp_path / str(w)) for w in (0.9, 0))
+    diverse, alike = (launch_bare(*data, f"diversity.weight={w}", folder=tmp_path / str(w)) for w in (0.9, 0))
     assert diverse["training"] | {"seconds": 0} == {"frames": 1_454_400, "seconds": 0, "loop": "fast"}
     assert all(0.49 < run["test"][f"agent_{k}"]["sharpe"] < 0.58 for run in (diverse, alike) for k in (0, 1))
     assert diverse["diversity"]["correlation"] < alike["diversity"]["correlation"] - 0.15
@@ -96,7 +113,7 @@ def test_the_full_run_lands_where_the_thesis_did(shared, tmp_path):
 
 def test_sectors_with_gaps_train_and_test(shared, tmp_path):
     data = "data=files", f"data.path='{shared}/market/sectors_with_gaps.csv'"
-    found = launch(*data, "experiment.max_n_frames=16160", folder=tmp_path)
+    found = launch_bare(*data, "experiment.max_n_frames=16160", folder=tmp_path)
     real_estate = weights(tmp_path, "agent_0")["^SP500-60"]
     assert (real_estate == 0).sum() > 20  # closed once stale, until it is priced again
     assert 0.45 < found["test"]["agent_0"]["sharpe"] < 0.6
@@ -106,7 +123,7 @@ def test_sectors_with_gaps_train_and_test(shared, tmp_path):
 def test_the_learning_rate_is_annealed(tmp_path, loop):
     run = experiment(tmp_path, "learner.lr_final=0.00001", f"learner.loop={loop}")
     run.run()
-    assert [o.param_groups[0]["lr"] for o in run._each_optimizer()] == pytest.approx([1e-5] * 4)
+    assert [o.param_groups[0]["lr"] for o in run.all_optimizers()] == pytest.approx([1e-5] * 4)
 
 
 def test_keep_best_ends_with_the_weights_that_validated_best(tmp_path):
@@ -115,7 +132,7 @@ def test_keep_best_ends_with_the_weights_that_validated_best(tmp_path):
     run.run()
     rewards = [row["validation_reward"] for row in run.curve]
     assert run.best["reward"] >= max(rewards) > rewards[-1]
-    run._evaluation_loop()
+    run.validate()
     assert run.curve[-1]["validation_reward"] == run.best["reward"]
 
 
@@ -139,7 +156,7 @@ def test_the_direct_learner_s_penalty_and_anchor_act(tmp_path):
     def run(name, *overrides):
         settings = "algorithm=direct", "task.lookback=2", "task.episode_length=10", "experiment.lr=0.003"
         sizes = "experiment.max_n_frames=8000", "experiment.on_policy_collected_frames_per_batch=200"
-        found = launch(
+        found = launch_bare(
             *MARKET, "data.signal=0.3", "task.return_scale=50", *settings, *sizes, *overrides, folder=tmp_path / name
         )
         return found["diversity"]["correlation"], (weights(tmp_path / name, "agent_0") - 0.2).abs().mean(axis=None)

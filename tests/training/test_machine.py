@@ -57,7 +57,7 @@ def test_the_memory_limit_is_the_control_group_s(tmp_path, membership, files, li
 
 
 def test_a_training_over_that_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("benchmarl_pm.training.planning.memory_limit", lambda: 1000)
+    monkeypatch.setattr("benchmarl_pm.training.resources.memory_limit", lambda: 1000)
     with pytest.raises(InputError, match="mem_gb"):
         experiment(tmp_path)
 
