@@ -1,5 +1,7 @@
 """The one test that every algorithm passes through. A new file in conf/algorithm joins it by itself."""
 
+import functools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,8 +9,10 @@ import pytest
 from benchmarl_pm import predict
 from benchmarl_pm.core.configuration import CONF, compose
 from benchmarl_pm.env.loaded_task import LoadedTask
+from benchmarl_pm.pipeline.job import run
+from benchmarl_pm.pipeline.strategies import UNTRAINED
 from benchmarl_pm.spreadsheet import read_csv
-from tests.making import MARKET, SHORT, launch_bare, weights
+from tests.making import MARKET, SHORT, launch_bare, weights, without_reports
 
 CUT = pd.Timestamp("2015-04-08")  # a week into a new quarter, and no week's or month's end
 DISCRETE = {"iql", "qmix", "vdn"}
@@ -110,21 +114,28 @@ def worlds(tmp_path_factory):
     return root
 
 
+@functools.cache
+def settings_of(case):
+    """Composed once for all the worlds: that takes as long as a run does."""
+    learns = not any(f"algorithm={name}" in case.split() for name in UNTRAINED)
+    return compose([*MARKET[1:], *SERIES, *(SHORT if learns else ()), *case.split()])
+
+
 def returns_until_the_cut(folder):
     return read_csv(folder / "returns.csv").set_index("date")[:CUT]
 
 
 def weights_until_the_cut(worlds, world, case, tmp_path, monkeypatch):
     monkeypatch.chdir(worlds / world)
-    learns = "experiment" in compose(case.split())
-    launch_bare(*MARKET[1:], *SERIES, *(SHORT if learns else ()), *case.split(), folder=tmp_path / world)
+    with without_reports():
+        run(settings_of(case), tmp_path / world)
     held = weights(tmp_path / world)
     if "cash" not in held:  # it has a column only if some book holds any, which may be after the cut
         held["cash"] = 0.0
     return held[held.index.get_level_values("date") <= CUT], held
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", CASES, ids=str)
 def test_no_weight_depends_on_later_data(worlds, case, tmp_path, monkeypatch):
     real, whole = weights_until_the_cut(worlds, "real", case, tmp_path, monkeypatch)
     for world in "changed", "blanked":
