@@ -27,7 +27,7 @@ _STRICT = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=F
 def parse(schema: type[T], settings: Any, key: str) -> T:
     """Build the dataclass `schema` from the settings found under the config key `key`."""
     try:
-        return _adapter(schema).validate_python([settings])[0]
+        return _adapter(schema).validate_python([settings])[0]  # type: ignore[arg-type]
     except ValidationError as error:
         raise InputError("\n".join(dict.fromkeys(_explain(fault, key) for fault in error.errors()))) from None
 
