@@ -40,7 +40,7 @@ def experiment(folder, *overrides, callbacks=None):
 
 def without_reports():
     """A context in which runs write their tables and an empty page. Drawing is most of a small run's time."""
-    return mock.patch("benchmarl_pm.results.writer.report", lambda run: SimpleNamespace(pictures=(), html=str))
+    return mock.patch("benchmarl_pm.results.report.report", lambda run: SimpleNamespace(pictures=(), html=str))
 
 
 def launch_bare(*overrides, **options):

@@ -68,7 +68,9 @@ class Custom(Baseline):
 def adapted(own: Any, name: str, simulator: Simulator, lookback: int | None = None) -> Strategy:
     """Any of the user's kinds of strategy, behind the one interface."""
     if isinstance(own, pd.DataFrame):
-        return WeightTable(own, name, simulator.market)
+        return WeightTable(own, name, simulator)
+    if isinstance(own, Mapping | pd.Series):
+        return _Checked(name, lambda past, holdings: own, None, 0)
     if hasattr(own, "targets"):
         return _Checked(name, own.targets, getattr(own, "fit", None), lookback or 0)
     if hasattr(own, "fit") and hasattr(own, "get_params"):
@@ -78,7 +80,7 @@ def adapted(own: Any, name: str, simulator: Simulator, lookback: int | None = No
         return _Checked(name, own, None, lookback or 0)
     raise InputError(
         f"a {type(own).__name__} is no strategy. Give an object with a method targets(past, holdings), a function of "
-        "those two, a DataFrame of weights, a skfolio estimator or an algorithm's name"
+        "those two, constant weights by ticker, a DataFrame of weights, a skfolio estimator or an algorithm's name"
     )
 
 
@@ -87,6 +89,7 @@ class _Checked(Strategy):
 
     def __init__(self, name: str, decide: Callable, fit: Callable | None, history: int) -> None:
         self.books, self.history, self._decide, self._fit = (name,), history, decide, fit
+        self.is_fitted = fit is not None
 
     def fit(self, past: Past) -> None:
         if self._fit:
@@ -129,6 +132,7 @@ def _in_order(named: Mapping | pd.Series, tickers: tuple[str, ...]) -> list:
     if len(given) < len(named):
         raise ValueError("two weights for one ticker")
     weights = [given.pop(ticker, 0) for ticker in tickers]
+    given.pop("cash", None)  # which is always the remainder
     if given:
         raise ValueError(f"a weight for {some(list(given))}, which is not among the assets: {some(tickers)}")
     return weights

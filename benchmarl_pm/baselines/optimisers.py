@@ -11,7 +11,7 @@ from benchmarl_pm.portfolio import Simulator, Strategy
 from benchmarl_pm.portfolio.allocator import Allocator
 from benchmarl_pm.portfolio.covariance import Covariance, Lookback, among, ledoit_wolf, trailing_returns
 from benchmarl_pm.portfolio.limits import Limits
-from benchmarl_pm.portfolio.optimiser import LARGEST_POSITION, Terms
+from benchmarl_pm.portfolio.optimiser import Terms
 from benchmarl_pm.portfolio.region import DUST, Region
 from benchmarl_pm.portfolio.solver import Unsolved, solve
 
@@ -22,13 +22,14 @@ class Optimiser(Baseline):
 
     lookback: Lookback
     limits: Limits
+    capped = True  # loosely, where no cap is given
 
     @abstractmethod
     def weights(self, returns: np.ndarray, rate: float, region: Region, terms: Terms) -> np.ndarray:
         """From the window's (bars, assets) returns, and the latest risk-free return of a bar."""
 
     def build(self, name: str, simulator: Simulator) -> Strategy:
-        terms = Terms(simulator, self.limits)
+        terms = Terms(simulator, self.limits, self.capped)
 
         def decide(past: Past, holdings: np.ndarray) -> np.ndarray:
             returns, seasoned = trailing_returns(past, self.lookback)
@@ -63,7 +64,8 @@ class MaxSharpe(Optimiser):
     """The portfolio with the best Sharpe ratio or, when none has a positive mean, the one of least variance."""
 
     covariance: Covariance
-    limits: Limits = field(default_factory=lambda: Limits(max_weight=LARGEST_POSITION))
+    limits: Limits = field(default_factory=Limits)
+    capped = False
 
     def weights(self, returns: np.ndarray, rate: float, region: Region, terms: Terms) -> np.ndarray:
         excess, region = np.asfortranarray(returns) - rate, region.invested()

@@ -10,7 +10,7 @@ from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.core.schema import Count, Natural, NonNegative, Positive, parse, parse_share
 from benchmarl_pm.market import Universe
 from benchmarl_pm.portfolio import Limits, Trading
-from benchmarl_pm.portfolio.limits import FULLY_INVESTED, WITH_CASH
+from benchmarl_pm.portfolio.limits import EITHER_SIDE, FULLY_INVESTED, WITH_CASH
 from benchmarl_pm.portfolio.team import Combine
 
 T = TypeVar("T")
@@ -78,7 +78,9 @@ class Task:
         rules, limits = parse_share(Rules, task, "task"), task["limits"]
         if isinstance(limits, Mapping) and limits.get("net") == "auto":
             holds_cash = own_strategy or rules.cash or limits.get("volatility") is not None
-            limits = {**limits, "net": WITH_CASH if holds_cash else FULLY_INVESTED}
+            shorts = not isinstance(least := limits.get("min_weight"), int | float) or least < 0
+            net = EITHER_SIDE if own_strategy and shorts else WITH_CASH if holds_cash else FULLY_INVESTED
+            limits = {**limits, "net": net}
         return cls(
             parse(str, task["name"], "task.name"),
             parse_share(Universe, task, "task"),

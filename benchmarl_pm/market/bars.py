@@ -39,6 +39,7 @@ class Quotes:
     listings: Mapping[str, Listing] = field(default_factory=dict)
     notes: tuple[str, ...] = ()  # what a reader of the results should know about how the source was read
     synthetic: bool = False
+    order: tuple[str, ...] = ()  # of the columns of a DataFrame, which its user may count on
 
     def listing(self, ticker: str) -> Listing:
         return self.listings.get(ticker, Listing())

@@ -1,8 +1,11 @@
 """A DataFrame of prices, read by the same rules as a file."""
 
 import tempfile
+from collections.abc import Mapping
 from dataclasses import replace
+from datetime import timedelta, tzinfo
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -32,4 +35,13 @@ def frame_quotes(frame: pd.DataFrame | pd.Series, reading: Reading, rate: str | 
             raise InputError(
                 str(error).replace(f"{path}, line", "the prices, row").replace(str(path), "the table of prices")
             ) from None
-    return replace(quotes, bars=quotes.bars.drop(columns=["file", "line"], errors="ignore"))
+    return replace(quotes, bars=quotes.bars.drop(columns=["file", "line"], errors="ignore"), order=tuple(frame))
+
+
+def zone_of(frame: pd.DataFrame | None, data: Mapping[str, Any]) -> tzinfo | str | None:
+    """The zone on whose clock the intraday stamps of `frame` are read, if they have one."""
+    if frame is None:
+        return None
+    kinds = pd.DataFrame(frame).head(0).reset_index(allow_duplicates=True).dtypes
+    zone = next((kind.tz for kind in kinds if isinstance(kind, pd.DatetimeTZDtype)), None)
+    return data["timezone"] if zone is not None and zone.utcoffset(None) == timedelta(0) else zone

@@ -45,7 +45,7 @@ def load_market(
     """
     span = Period(universe.span.first, sessions.now(source.timezone).date()) if latest else universe.span
     quotes = quotes or fetch(source, universe, span, refresh=refresh, cached=not latest, frame=frame)
-    tickers = _assets(quotes.bars, universe, source)
+    tickers = _assets(quotes, universe, source)
     notes = [SYNTHETIC] if quotes.synthetic else []
     if universe.tickers is None:
         notes.append(f"task.tickers is null, so the assets are all {len(tickers)} series: {some(tickers, 30)}.")
@@ -118,16 +118,17 @@ def fetch(
 
 def asset_dates(quotes: Quotes, source: Source, universe: Universe) -> pd.DatetimeIndex:
     """Every finished bar on which one of the task's assets is quoted, whatever its periods."""
-    tickers = _assets(quotes.bars, universe, source)
+    tickers = _assets(quotes, universe, source)
     bars, _ = _on_shared_dates(quotes.bars, tickers, universe)
     bars = bars[bars["ticker"].isin(tickers)]
     whole = Period(bars["date"].min().date(), bars["date"].max().date())
     return finished_dates(bars, source, universe, whole, latest=True)
 
 
-def _assets(bars: pd.DataFrame, universe: Universe, source: Source) -> tuple[str, ...]:
+def _assets(quotes: Quotes, universe: Universe, source: Source) -> tuple[str, ...]:
     """The task's assets, once every series that it names is known to exist."""
-    known = sorted(bars["ticker"].unique())
+    places = {column: place for place, column in enumerate(quotes.order)}
+    known = sorted(quotes.bars["ticker"].unique(), key=lambda ticker: (places.get(ticker, 0), ticker))
     by_capitals = {name.upper(): name for name in known}
     named = dict.fromkeys(universe.tickers or (), "tickers") | {t: role for role, t in universe.references.items()}
     if unknown := sorted(set(named) - set(known), key=list(named).index):

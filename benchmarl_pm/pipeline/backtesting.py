@@ -9,8 +9,12 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from benchmarl_pm.baselines.custom import GIVEN_IN_PYTHON, adapted
+from benchmarl_pm.baselines.weight_table import WeightTable
 from benchmarl_pm.core.configuration import Settings, compose
 from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.core.schema import parse
+from benchmarl_pm.market import Period
+from benchmarl_pm.market.frames import zone_of
 from benchmarl_pm.pipeline.finished import FinishedRun
 from benchmarl_pm.pipeline.job import Prices, carry_out, data_overrides
 from benchmarl_pm.pipeline.plan import Plan, learns
@@ -38,6 +42,7 @@ def backtest(
         strategy: One of
             an object with `targets(past, holdings)`, and perhaps `fit(past)`, or a function of `(past, holdings)`,
             which returns signed shares of wealth as a Series by ticker or an array, or None to keep the holdings;
+            such weights themselves, as a dictionary or a Series, to go back to at each decision;
             a DataFrame of such weights, each row dated at the close where it is chosen;
             a skfolio estimator, fitted at each decision on the last `algorithm.lookback` (180) returns;
             the name of an algorithm that needs no training, such as "hrp";
@@ -45,7 +50,8 @@ def backtest(
         prices: A DataFrame, wide (a column of closes for each ticker) or long, or the path of a file or folder.
         overrides: Settings as on the command line, such as "task.cost_bps=5" or "task.limits.min_weight=-1".
             By default the strategy decides daily, pays no costs, and is long only, with any remainder in cash.
-        test: The first and last date. By default, all that the prices and the strategy's look-back allow.
+        test: The first and last date. By default, all that the prices and the strategy's look-back allow. A strategy
+            with a `fit` is first fitted on three fifths of the prices, or on one rolling window if that is less.
         folder: Where to write the run, if it is to be kept or compared with others.
         config_dir: A folder with config files of your own.
 
@@ -56,8 +62,8 @@ def backtest(
     >>> run.metrics["test"][run.headline]["sharpe"]
     """
     source, frame = data_overrides(prices)
-    dates = [] if test is None else [f"task.test=[{','.join(_day(each) for each in test)}]"]
-    settings, build = _setting_up(strategy, [*source, *dates, *overrides], config_dir)
+    dates = [] if test is None else [_test_period(test)]
+    settings, build = _setting_up(strategy, frame, [*source, *dates, *overrides], config_dir)
     whole_span = settings["task"]["test"] == "auto"
     plan = Plan.new(settings, frame)
     if whole_span and learns(settings):
@@ -65,7 +71,8 @@ def backtest(
     built = build(plan)
     rivals = rivals_of(plan, built.books)
     if whole_span:
-        plan = _starting_at(max(each.first_bar() for each in [built, *rivals]), plan)
+        fitted = [plan.protocol.bars_to_fit(plan.market) for each in [built, *rivals] if each.is_fitted]
+        plan = _starting_at(max([each.first_bar() for each in [built, *rivals]] + fitted), plan)
 
     if folder is not None:
         if not isinstance(strategy, str) and (Path(folder) / IDENTITY).exists():
@@ -78,7 +85,7 @@ def backtest(
 
 
 def _setting_up(
-    strategy: Any, overrides: list[str], config_dir: str | Path | None
+    strategy: Any, frame: pd.DataFrame | None, overrides: list[str], config_dir: str | Path | None
 ) -> tuple[Settings, Callable[[Plan], Strategy]]:
     """The settings, and how to build the strategy once their data is loaded."""
     windows = ["protocol.windows=null"] * ("protocol=rolling" in overrides)
@@ -95,6 +102,10 @@ def _setting_up(
 
     settings = compose([*_DEFAULTS, "algorithm=custom", *windows, *overrides], config_dir)
     settings["algorithm"]["strategy"] = f"{getattr(strategy, '__name__', type(strategy).__name__)}{GIVEN_IN_PYTHON}"
+    if isinstance(strategy, pd.DataFrame):
+        return settings, lambda plan: WeightTable(
+            strategy, "custom", plan.loaded.simulator, zone_of(frame, settings["data"])
+        )
     own = strategy() if isinstance(strategy, type) else strategy
     return settings, lambda plan: adapted(own, "custom", plan.loaded.simulator, plan.settings["algorithm"]["lookback"])
 
@@ -104,6 +115,8 @@ def _of_policy(run: FinishedRun, overrides: list[str], config_dir: str | Path | 
     anywhere = run.settings["model"]["name"] == "asset_wise"
     own = ["task.validation=null", "task.test=auto", "task.caveat=null", *["task.tickers=null"] * anywhere]
     settings = run.revised([*own, *overrides], config_dir)
+    if run.stages and (test := settings["task"]["test"]) != "auto":
+        run.stages.require_unseen(parse(Period, test, "task.test").first, "task.test")
     return settings | {"protocol": {"name": "split", "seeds": 1, "keep": 1}}
 
 
@@ -123,8 +136,10 @@ def _starting_at(bar: int, plan: Plan) -> Plan:
     return later_plan
 
 
-def _day(value: str | date) -> str:
+def _test_period(test: tuple[str | date, str | date]) -> str:
+    """As in pandas, "2019" or "2019-12" takes in the whole year or month."""
     try:
-        return f"{pd.Timestamp(value):%Y-%m-%d}"
-    except (TypeError, ValueError):
-        raise InputError(f"test={value!r}: give the first and last date, as ('2015-01-01', '2023-12-31')") from None
+        first, last = (pd.Period(end, None if isinstance(end, str) else "D") for end in test)
+        return f"task.test=[{first.start_time:%Y-%m-%d},{last.end_time:%Y-%m-%d}]"
+    except (TypeError, ValueError, AttributeError):
+        raise InputError(f"test={test!r}: give the first and last date, as ('2015-01-01', '2023-12-31')") from None

@@ -63,6 +63,8 @@ class FinishedRun:
             return override.partition("=")[0]
 
         new, keys = dict(self.settings), set(map(key, overrides))
+        if groups := keys & {"algorithm", "model", "protocol", "diversity"}:
+            raise InputError(f"the {min(groups)} of a finished run cannot be replaced: start a new run")
         if "data" in keys:
             new["data"] = compose([o for o in overrides if key(o).partition(".")[0] == "data"], config_dir)["data"]
         if "task" in keys:
@@ -99,6 +101,18 @@ class FinishedRun:
         same = all(old["task"][name] == new["task"][name] for name in _DATA) and old["data"] == new["data"]
         return same and universe_of(old).span.first == universe_of(new).span.first
 
+    def require_like_bars(self, bars_per_year: float) -> None:
+        """A policy counts its windows in bars, and knows the size of one bar's moves. Calendars may differ."""
+        if not 1 / 2 < bars_per_year / self._bars_per_year < 2:
+            raise InputError(
+                f"this policy was trained on {self._bars_per_year:g} bars a year, but these prices have "
+                f"{bars_per_year:g}. Give it bars of the same length, or train another"
+            )
+
+    @cached_property
+    def _bars_per_year(self) -> float:
+        return Run.open(self.folder).terms["bars_per_year"]
+
     def strategy(self, plan: Plan) -> Strategy:
         """The run's strategy under `plan`, whose test it must not have seen."""
         from benchmarl_pm.pipeline.strategies import strategy_of  # whose hierarchy may in turn open a finished run
@@ -108,6 +122,7 @@ class FinishedRun:
         from benchmarl_pm.pipeline.learned import Trained
 
         self.stages.require_unseen(plan.task.universe.test.first, "task.test")
+        self.require_like_bars(plan.market.bars_per_year)
         note = (
             f"The policy comes from another run, which trained or selected it on dates up to {self.stages.seen_until}."
         )

@@ -68,6 +68,7 @@ class Policy:
         if self._team.rules.foresight or self._team.rules.env or self._latest[0].initial_memory():
             raise InputError("a policy with a memory, a task.env or foresight must be given to pm.backtest itself")
         self.stages.require_unseen(past.inputs().market.next_date(len(past.dates) - 1).date(), "the next bar")
+        self.run.require_like_bars(past.bars_per_year)
         task: dict[str, Any] = self.run.settings["task"] | {"tickers": list(past.tickers), "volume_impact": 0}
         settings: Settings = self.run.in_trained_order(self.run.settings | {"task": task})
         tickers = settings["task"]["tickers"]

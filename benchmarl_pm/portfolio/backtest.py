@@ -89,4 +89,9 @@ def _ledgers(
     stuck = (abs(due - before) * simulator.frozen[closes.start : closes.stop, None]).sum(-1)
     moved = abs(due - weights).sum(-1) > 2 * stuck + _MOVED
     fields = weights, traded, gross, fees, net, abs((weights - before).sum(-1)), ~np.isnan(ordered[..., 0]), moved
-    return [Ledger(*(field[:, book] for field in fields)) for book in range(weights.shape[1])]
+    eligible = simulator.eligible[closes.start : closes.stop]
+    broken = [
+        simulator.mandate.broken_by(due[rows, book], before[rows, book], eligible[rows])
+        for book, rows in enumerate(moved.T)
+    ]
+    return [Ledger(*own) for own in zip(*(field.swapaxes(0, 1) for field in fields), broken, strict=True)]

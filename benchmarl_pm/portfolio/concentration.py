@@ -21,6 +21,8 @@ def weight_entropy(weights: np.ndarray) -> float:
 def principal_risks(returns: np.ndarray) -> np.ndarray:
     """(assets, factors): each asset's exposure to the principal components of `returns`, scaled by their volatility."""
     centred = returns - returns.mean(0)
+    if len(returns) < returns.shape[1]:  # the bars' own components are then the smaller problem, and give the same
+        return centred.T @ np.linalg.eigh(centred @ centred.T)[1] / np.sqrt(len(returns))
     variances, directions = np.linalg.eigh(centred.T @ centred / len(returns))
     return directions * np.sqrt(variances.clip(0))
 

@@ -1,5 +1,6 @@
 """One book's record over a period."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,7 @@ class Ledger:
     cash_traded: np.ndarray  # |Σ(w − h)|: the other side of those trades, which is free
     ordered: np.ndarray  # whether the strategy gave targets at the close before the bar
     moved: np.ndarray  # whether the bar's order lay outside the mandate, and was moved inside
+    broken: Sequence[str] = ()  # the limits that those orders broke
 
     @classmethod
     def of_index(cls, returns: np.ndarray) -> "Ledger":

@@ -50,7 +50,7 @@ class Limits:
         )
 
 
-FULLY_INVESTED, WITH_CASH = (1.0, 1.0), (0.0, 1.0)  # the two defaults of `net`
+FULLY_INVESTED, WITH_CASH, EITHER_SIDE = (1.0, 1.0), (0.0, 1.0), (-1.0, 1.0)  # the defaults of `net`
 
 
 def _highest(*bounds: float | None) -> float | None:

@@ -15,6 +15,7 @@ from benchmarl_pm.portfolio.risk import book_volatility
 from benchmarl_pm.portfolio.solver import Unsolved
 
 UNBOUNDED = 1e3  # times wealth. It stands for no limit, since an infinite one has no gradient
+_LEAST_PERCENT = 2  # a volatility target this high was meant as a percentage
 _UNIVERSES_TRIED = 20  # of the different sets of listed assets, smallest first, against exposure limits
 
 
@@ -88,6 +89,19 @@ class Mandate(Tables):
             shares.append(reach(weights @ self.loadings.T, change @ self.loadings.T, self.floors, self.ceilings))
         return weights + xp.amin(xp.stack(shares), 0) * change
 
+    def broken_by(self, targets: np.ndarray, holdings: np.ndarray, eligible: np.ndarray) -> list[str]:
+        """The limits that any of the orders for `targets`, (orders, assets), would break."""
+        net, exposures = targets.sum(1), targets @ self.loadings.T
+        excesses = {
+            "min_weight": (self.min_weight - targets)[eligible],
+            "max_weight": targets - self.max_weight,
+            "max_gross": gross(targets) - self.max_gross,
+            "net": np.r_[self.net[0] - net, net - self.net[1]],
+            "max_turnover": gross(targets - holdings) - (self.limits.max_turnover or np.inf),
+            "exposures": np.r_[self.floors - exposures, exposures - self.ceilings],
+        }
+        return [f"{self.key}.{name}" for name, excess in excesses.items() if (excess > 10 * DUST).any()]
+
     def region(self, holdings: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> Region:
         """The mandate as the feasible set of an optimiser, for one book."""
         max_gross, max_turnover = (limit or np.inf for limit in (self.limits.max_gross, self.limits.max_turnover))
@@ -110,6 +124,8 @@ class Mandate(Tables):
                 f"{key} can never be met: min_weight must not exceed max_weight, and net must be [low, high], within "
                 "max_gross"
             )
+        if (self.limits.volatility or 0) >= _LEAST_PERCENT:
+            raise InputError(f"{key}.volatility={self.limits.volatility:g} is a fraction: write 0.1 for 10% a year")
         if self.limits.volatility and low == high != 0:
             raise InputError(f"{key}.volatility scales the book, which {key}.net=[{low:g},{high:g}] forbids. Widen it")
         counts = available.sum(1)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market.past import Past
 from benchmarl_pm.portfolio.limits import Limits
 from benchmarl_pm.portfolio.mandate import Mandate
@@ -14,22 +15,27 @@ LARGEST_POSITION = 10  # times wealth, where no limit is given: the solver needs
 
 
 class Terms:
-    """The task's mandate, tightened by `algorithm.limits`. Without a cap of its own, an optimiser gets a loose one."""
+    """The task's mandate, tightened by `algorithm.limits`. `capped` asks for a loose cap where none is given."""
 
-    def __init__(self, simulator: Simulator, own: Limits) -> None:
+    def __init__(self, simulator: Simulator, own: Limits, capped: bool = True) -> None:
         market = simulator.market
         self.fees, self.impact = simulator.costs.fees, simulator.costs.impact
         self.horizon = bars_per_decision(market, simulator.rebalance)
-        self.own = own
+        if simulator.mandate.limits.volatility and (named := [key for key, limit in vars(own).items() if limit]):
+            raise InputError(
+                f"task.limits.volatility scales the book after it is solved, which would break algorithm.limits."
+                f"{named[0]}. Set task.limits.{named[0]} instead, or move the target to algorithm.limits.volatility"
+            )
+        self.own, self.capped = own, capped
         self.mandate = Mandate(simulator.mandate.limits.tightened(own), market.tickers, "algorithm.limits")
-        capped = self.mandate.limits.tightened(Limits(max_weight=self._cap(len(market.tickers))))
+        with_cap = self.mandate.limits.tightened(Limits(max_weight=self._cap(len(market.tickers))))
         everything = np.ones((1, len(market.tickers)), bool)
-        Mandate(capped, market.tickers, "algorithm.limits").require_feasible(everything, market.dates[-1:])
+        Mandate(with_cap, market.tickers, "algorithm.limits").require_feasible(everything, market.dates[-1:])
 
     def _cap(self, assets: int) -> float:
         leverage = max(1, self.mandate.net[0])
-        own = self.own.max_weight or leverage * min(1.0, max(0.2, 2 / max(assets, 1)))
-        return min(own, self.mandate.max_weight)
+        loose = leverage * min(1.0, max(0.2, 2 / max(assets, 1))) if self.capped else LARGEST_POSITION
+        return min(self.own.max_weight or loose, self.mandate.max_weight)
 
     def region(self, holdings: np.ndarray, eligible: np.ndarray, frozen: np.ndarray) -> Region:
         """The feasible set at one close. Frozen holdings stay, and other assets that are not eligible are sold."""

@@ -12,6 +12,7 @@ import pandas as pd
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.core.schema import Count, parse
 from benchmarl_pm.market import Market, Period, Universe
+from benchmarl_pm.market.auto_periods import SHARES
 
 _DAY = timedelta(1)
 
@@ -58,6 +59,10 @@ class Protocol(ABC):
     def refits(self, task: Universe, market: Market, bars: range) -> dict[int, int]:
         """The closes in `bars` at which a window starts, each with the first row that its fit may see."""
         return {}
+
+    def bars_to_fit(self, market: Market) -> int:
+        """How many of the market's first bars to keep for the first fit, where no test period is given."""
+        return len(market) * SHARES["train"] // sum(SHARES.values())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -146,6 +151,10 @@ class Rolling(WalkForward):
 
     def _first_row(self, window: Window, market: Market) -> int:
         return max(market.last_close_before((window.train or window.test).first), 0)
+
+    def bars_to_fit(self, market: Market) -> int:
+        full = market.dates[0] + pd.DateOffset(months=self.train_months + self.validation_months)
+        return min(int(market.dates.searchsorted(full)), super().bars_to_fit(market))
 
     def reported(self, task: Universe) -> Window:
         if not self.long_test or task.train is None:

@@ -8,7 +8,7 @@ import numpy as np
 from benchmarl_pm.portfolio.projection import in_proportion
 from benchmarl_pm.portfolio.solver import Unsolved, solve
 
-DUST = 1e-8  # an interior-point solver stops just short of a bound
+DUST = 1e-8  # an interior-point solver stops just short of a bound, and does not converge in a box this narrow
 
 
 class Legs(NamedTuple):
@@ -126,7 +126,7 @@ class Region:
         cover_short = zero - start
         short_more = np.minimum(start, zero) - self.lower
         room = np.stack([buy_more, sell_long, cover_short, short_more])
-        kind, asset = np.nonzero(room > 0)
+        kind, asset = np.nonzero(room > DUST)
         return Legs(asset, np.array([1.0, -1, 1, -1])[kind], np.array([1.0, -1, -1, 1])[kind], room[kind, asset])
 
     def _constraints(self, start: np.ndarray, legs: Legs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from benchmarl_pm.core.schema import Count
 from benchmarl_pm.market import Market
+from benchmarl_pm.market.sessions import MONTHS, WEEKS
 
 Rebalance = Literal["daily", "weekly", "monthly", "quarterly"] | Count
 
@@ -16,6 +17,11 @@ def decision_closes(market: Market, rebalance: Rebalance, bars: range) -> np.nda
     """The rows at whose close a decision is made for the period `bars`. The close before it is always one."""
     days = market.dates.to_numpy().astype("datetime64[D]")
     rows = np.arange(len(days))
+    # A weekly or monthly bar ends its week or month, even if a holiday or the vendor dates it earlier.
+    if market.bars_per_year <= MONTHS:
+        days = (days.astype("datetime64[M]") + 1).astype("datetime64[D]") - 1
+    if market.bars_per_year <= WEEKS and rebalance == "weekly":
+        rebalance = "daily"
     if isinstance(rebalance, str):
         cycle = _cycle(days, rebalance)
         due = np.diff(cycle, prepend=cycle[0]) != 0

@@ -32,6 +32,7 @@ class Strategy(ABC):
 
     books: tuple[str, ...]  # their names, in the order of the rows of holdings and targets
     history = 0  # returns that the first decision needs before it
+    is_fitted = False  # whether `fit` learns from the past, and so needs much of it
     allowed: np.ndarray | None = None  # (books, assets): what each may hold, if not everything
 
     @property

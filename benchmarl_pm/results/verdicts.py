@@ -41,6 +41,12 @@ def verdict(subject: str, found: Mapping[str, Any], runs: Sequence[Run]) -> str:
         return f"On the test period, with {wording.costs(terms)}, {subject} {ruin}."
     edges = [found[edge_key(yardstick)]]
     result = _judgement(edges[0], runs, bps=None)
+    if not wording.defined(edges[0]["estimate"]) and wording.defined(found["sharpe"]["estimate"]):
+        return (
+            f"On the test period, with {wording.costs(terms)}, {subject} had a Sharpe ratio of "
+            f"{wording.interval(found['sharpe'])}. That of {wording.yardstick(yardstick)} is undefined, as it is for "
+            "a book that is ruined or that the mandate keeps in cash: choose another task.yardstick."
+        )
     if terms["free"] and not wording.defined(edges[0]["estimate"]):
         return f"On the test period, {subject} {result}."
     if terms["free"]:

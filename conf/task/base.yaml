@@ -32,7 +32,7 @@ limits:
   min_weight: 0 # of each asset; below 0 allows shorts
   max_weight: null
   max_gross: null # Σ|w|
-  net: auto # [low, high] of Σw. auto: [0, 1] with `cash`, a `volatility` or your own weights, and otherwise [1, 1]
+  net: auto # [low, high] of Σw. auto: [1, 1], but [0, 1] with `cash`, a `volatility` or your own weights ([-1, 1] if they may short)
   max_turnover: null # Σ|w − h| at one rebalance
   exposures: [] # such as [{tickers: [KO, PEP], min: 0.05, max: 0.3}]; or tickers: {KO: 0.6, NKE: 1.2} for loadings
   volatility: null # a yearly target, such as 0.1, from the last 63 bars

@@ -3,11 +3,13 @@
 import gc
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from skfolio.datasets import load_sp500_dataset
 from skfolio.optimization import InverseVolatility
 
 import benchmarl_pm as pm
@@ -259,3 +261,50 @@ def test_no_algorithm_buys_a_stock_outside_the_index(shared, name):
         kept = held.iloc[row][lambda weights: weights > 0].index.difference(members)
         assert (held.iloc[row - 1][kept] > 0).all()  # halted, so it cannot be sold yet
         assert len(kept) <= 8
+
+
+def test_a_test_period_of_months_takes_in_the_whole_of_the_last():
+    days = pm.backtest("equal_weight", PRICES, test=("2020", "2020-06")).returns().index
+    assert [str(day.date()) for day in days[[0, -1]]] == ["2020-01-01", "2020-06-30"]
+
+
+@pytest.mark.parametrize(
+    ("overrides", "bars"),
+    [((), 627), (("protocol=rolling", "protocol.train_months=9", "protocol.validation_months=3"), 261)],
+)
+def test_without_a_test_period_the_first_fit_has_a_past(overrides, bars):
+    seen = []
+    strategy = SimpleNamespace(fit=lambda past: seen.append(len(past.dates)), targets=lambda past, holdings: None)
+    pm.backtest(strategy, PRICES, *overrides)
+    assert seen[0] == bars
+
+
+def test_own_weights_that_may_short_may_be_net_short():
+    held = pm.backtest({"AAA": 0.3, "BBB": -0.5}, PRICES, "task.limits.min_weight=-1").weights("custom")
+    assert_allclose(held.iloc[-1], [0.3, -0.5, 0, 0, 1.2])
+
+
+def test_a_neutral_book_gets_its_own_sharpe_ratio_where_the_yardstick_is_cash():
+    run = pm.backtest({"AAA": 0.5, "BBB": -0.5}, PRICES, "task.limits.min_weight=-1", "task.limits.net=[0,0]")
+    assert f"Sharpe ratio of {run.metrics['test']['custom']['sharpe']:.2f}" in run.metrics["verdict"].replace("−", "-")
+    assert "task.yardstick" in run.metrics["verdict"]
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ("task.limits.volatility=0.1 algorithm.limits.max_weight=0.5", "would break algorithm.limits.max_weight"),
+        ("task.limits.volatility=10", "is a fraction"),
+    ],
+)
+def test_a_volatility_target_that_would_mislead_is_refused(overrides, message):
+    with pytest.raises(pm.InputError, match=message):
+        pm.backtest("min_variance", PRICES, *overrides.split())
+
+
+@pytest.mark.parametrize("name", ["max_sharpe", "min_variance", "ledoit_wolf", "hierarchical"])
+@pytest.mark.parametrize("limits", ["min_weight=-0.1 max_gross=1.6", "min_weight=null max_gross=2 net=[0,0]"])
+def test_long_short_rebalances_are_all_solved_on_real_prices(name, limits):
+    overrides = ["data.adjusted=true", "task.rebalance=21", *(f"task.limits.{limit}" for limit in limits.split())]
+    run = pm.backtest(name, load_sp500_dataset()["2019":"2020"], *overrides, test=("2020", "2020"))
+    assert run.metrics["hierarchy" if name == "hierarchical" else "baseline"]["solver_failures"] == 0

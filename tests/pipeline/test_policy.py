@@ -103,3 +103,12 @@ def test_a_run_that_trained_nothing_has_no_policy(tmp_path):
     launch_bare(*MARKET, "algorithm=equal_weight", folder=tmp_path)
     with pytest.raises(pm.InputError, match="equal_weight trains nothing"):
         pm.load_policy(tmp_path)
+
+
+def test_a_policy_refuses_bars_of_another_length_and_another_protocol(prices, tmp_path):
+    policy = trained(prices, tmp_path)
+    weekly = prices[:200].set_axis(pd.date_range("2020-01-03", periods=200, freq="W-FRI"))
+    with pytest.raises(pm.InputError, match="trained on 252 bars a year, but these prices have 52"):
+        pm.backtest(policy, weekly)
+    with pytest.raises(pm.InputError, match="the protocol of a finished run cannot be replaced"):
+        pm.backtest(policy, prices, "protocol=expanding")

@@ -6,8 +6,9 @@ import pytest
 
 import benchmarl_pm as pm
 from benchmarl_pm.core.errors import InputError
-from benchmarl_pm.market import Period
+from benchmarl_pm.market import Market, Period
 from benchmarl_pm.portfolio import metrics
+from benchmarl_pm.portfolio.schedule import decision_closes
 from benchmarl_pm.portfolio.team import agent_shares
 from tests.portfolio.simulating import simulator
 
@@ -92,3 +93,17 @@ def test_independently_computed_reference_values(shared, where, overrides, portf
     )
     if where == SECTORS and not overrides:
         assert round(found["equal_weight"]["sharpe_at_bps"]["5"], 4) == 0.5158
+
+
+@pytest.mark.parametrize(
+    ("days", "year", "rebalance", "expected"),
+    [
+        ("01-31 02-28 03-29 04-30 05-31 06-29", 12, "monthly", [0, 1, 2, 3, 4]),
+        ("01-31 02-28 03-29 04-30 05-31 06-29", 12, "quarterly", [0, 2]),
+        ("03-16 03-23 03-29 04-06 04-13", 52, "weekly", [0, 1, 2, 3]),
+    ],
+)
+def test_a_long_bar_that_a_holiday_dates_early_still_ends_its_period(days, year, rebalance, expected):
+    dates = pd.to_datetime([f"2018-{day}" for day in days.split()])
+    market = Market(dates, ("A",), np.ones((len(dates), 1)), year, "files")
+    assert list(decision_closes(market, rebalance, range(1, len(dates)))) == expected

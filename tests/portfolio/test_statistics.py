@@ -148,3 +148,11 @@ def test_entropy_and_bets_by_hand():
     assert effective_bets(np.array([[2 / 3, 1 / 3]]), principal_risks(apart)) == pytest.approx(2)
     assert effective_bets(np.array([[0.5, 0.5]]), principal_risks(apart)) == pytest.approx(0.2**-0.2 * 0.8**-0.8)
     assert effective_bets(np.array([[0.5, 0.5]]), principal_risks(apart[:, [0, 0]])) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("bars", [8, 40])
+def test_principal_risks_are_those_of_the_covariance_however_few_the_bars(bars):
+    returns = np.random.default_rng(0).normal(size=(bars, 20))
+    risks, covariance = principal_risks(returns), np.cov(returns.T, bias=True)
+    np.testing.assert_allclose(risks @ risks.T, covariance, atol=1e-12)
+    np.testing.assert_allclose(risks.T @ risks, np.diag(np.linalg.eigvalsh(covariance)[-bars:]), atol=1e-12)
