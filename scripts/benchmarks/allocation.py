@@ -76,7 +76,7 @@ def _beside_skfolio(path: Path, assets: int) -> list[dict]:
         agent.findings(backtest(agent, simulator, range(LOOKBACK + 1, LOOKBACK + 1 + rebalances * WEEK)))
 
     def theirs() -> None:
-        returns = pd.DataFrame(loaded.close[rows]).pct_change().iloc[1:]
+        returns = pd.DataFrame(loaded.last_close[rows]).pct_change().iloc[1:]
         utility, cost = ObjectiveFunction.MAXIMIZE_UTILITY, COST_BPS / 1e4 / WEEK
         model = MeanRisk(objective_function=utility, risk_aversion=5, max_weights=CAP, transaction_costs=cost)
         assert len(cross_val_predict(model, returns, cv=WalkForward(train_size=LOOKBACK, test_size=WEEK))) == rebalances
