@@ -11,7 +11,7 @@ from benchmarl_pm.market.inputs import Inputs
 from benchmarl_pm.market.panel import SAME_CLOSE
 from benchmarl_pm.portfolio.arrays import Array, Tables, namespace, total
 from benchmarl_pm.portfolio.costs import Costs, Trading
-from benchmarl_pm.portfolio.limits import Limits
+from benchmarl_pm.portfolio.limits import FULLY_INVESTED, Limits
 from benchmarl_pm.portfolio.mandate import Mandate
 from benchmarl_pm.portfolio.projection import ROUNDING
 from benchmarl_pm.portfolio.risk import VOLATILITY_BARS, per_bar
@@ -81,6 +81,11 @@ class Simulator(Tables):
     def market(self) -> Market:
         return self.inputs.market
 
+    @property
+    def fully_invested(self) -> bool:
+        """Whether every book is sure to hold no cash and no shorts."""
+        return self.trusting and self.mandate.net == FULLY_INVESTED
+
     def decision_closes(self, bars: range) -> np.ndarray:
         return decision_closes(self.market, self.rebalance, bars)
 
@@ -126,25 +131,31 @@ class Simulator(Tables):
             targets, placing = account.orders[:, 0], account.pending[:, 0]
 
         solvent = wealth > 0
-        weights = holdings
+        weights, traded = holdings, xp.zeros_like(wealth)
+        fees = costs = traded
         if targets is not None:
             filled = targets if self.trusting else self.mandate.fill(targets, holdings, *self._masks(close))
             weights = xp.where((solvent if placing is None else solvent & placing)[..., None], filled, holdings)
+            sizes = abs(weights - holdings)
+            traded, fees = total(sizes)[..., 0], sizes @ self.costs.fees
+            costs = fees + self.costs.of_impact(sizes, close, wealth)
 
-        returns, sizes = self.next_returns[close][:, None], abs(weights - holdings)
-        cash = 1 - total(weights)[..., 0]
-        cash = cash * (abs(cash) > ROUNDING)  # or a fully invested book would gather some
-        interest = cash * self.next_rate[close][:, None]
-        gross = ((weights @ returns.mT)[..., 0] + interest) * solvent
-        fees = sizes @ self.costs.fees
-        net = gross - fees - self.costs.of_impact(sizes, close, wealth) - self.costs.of_holding(weights, cash)
+        returns = self.next_returns[close][:, None]
+        grown, gross = weights * (1 + returns), (weights @ returns.mT)[..., 0]
+        value = total(grown)[..., 0]
+        if not self.fully_invested:
+            cash = 1 - total(weights)[..., 0]
+            cash = cash * (abs(cash) > ROUNDING)  # or a fully invested book would gather some
+            interest = cash * self.next_rate[close][:, None] * solvent
+            gross, value = gross + interest, value + cash + interest
+            costs = costs + self.costs.of_holding(weights, cash)
 
+        net = gross - costs
         survives = net > -1 + ROUNDING
         net = xp.where(survives, net, -1.0)
-        grown = weights * (1 + returns) * survives[..., None]
-        drifted = grown / xp.where(survives, total(grown)[..., 0] + cash + interest, 1.0)[..., None]
+        drifted = grown / xp.where(survives & solvent, value, np.inf)[..., None]  # a ruined book holds nothing
         after = Account(close + 1, drifted, wealth * (1 + net), orders, pending)
-        return after, Outcome(weights, total(sizes)[..., 0], gross, fees, net)
+        return after, Outcome(weights, traded, gross, fees, net)
 
     def _masks(self, close: Array) -> tuple[Array, Array]:
         eligible = self.eligible[close][:, None]
