@@ -30,18 +30,17 @@ class BatchedMarketEnv(EnvBase):
         self.play(game)
 
         def by_group(leaves: dict) -> Composite:
-            groups = {name: Composite(leaves, device=device).expand(len(agents)) for name, agents in group_map.items()}
-            return Composite(groups, device=device)
+            return Composite({name: Composite(leaves).expand(len(agents)) for name, agents in group_map.items()})
 
         info = Composite({key: Unbounded((1,)) for key in INFO})
         observed = by_group({"observation": Unbounded(game.observation_shape), "info": info})
         if with_state:
-            observed["state"] = Unbounded(self.game.global_state(self._now).shape[1:], device=device)
+            observed["state"] = Unbounded(self.game.global_state(self._now).shape[1:])
         flags = {key: Categorical(2, (1,), dtype=torch.bool) for key in ("done", "terminated", "truncated")}
-        self.observation_spec = observed.expand(episodes)
-        self.action_spec = by_group({"action": Bounded(-1, 1, (game.n_assets,))}).expand(episodes)
-        self.reward_spec = by_group({"reward": Unbounded((1,))}).expand(episodes)
-        self.done_spec = Composite(flags, device=device).expand(episodes)
+        self.observation_spec = observed.expand(episodes).to(device)
+        self.action_spec = by_group({"action": Bounded(-1, 1, (game.n_assets,))}).expand(episodes).to(device)
+        self.reward_spec = by_group({"reward": Unbounded((1,))}).expand(episodes).to(device)
+        self.done_spec = Composite(flags).expand(episodes).to(device)
 
     def play(self, game: Game) -> None:
         """Switch to another period's game, from the next reset on."""

@@ -10,6 +10,7 @@ from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.env.diversity import penalised
 from benchmarl_pm.env.loaded_task import LoadedTask
 from benchmarl_pm.env.rewards import Bar, differential_sharpe, mean_differential_sharpe
+from benchmarl_pm.env.torchrl_env import BatchedMarketEnv
 from benchmarl_pm.portfolio.similarity import total_variation
 from tests.env.playing import backtested, compounded_by_turn, play
 from tests.making import MARKET
@@ -80,6 +81,14 @@ def test_a_converted_game_stays_on_its_device(rules, monkeypatch):
     state = game.reset(torch.zeros(3, dtype=torch.long, device="meta"))
     state, result = game.step(state, torch.zeros_like(game.holdings(state)))
     assert all(tensor.is_meta for tensor in (*state.arrays(), *result, game.observe(state), game.global_state(state)))
+
+
+def test_the_torchrl_env_s_specs_follow_its_device(monkeypatch):
+    monkeypatch.setattr(torch, "allclose", lambda *_: True)  # TorchRL compares the bounds, which here have no values
+    groups = {"agents": ["agent_0", "agent_1"]}
+    env = BatchedMarketEnv(load().game("train"), groups, 3, with_state=True, seed=0, device="meta")
+    specs = env.observation_spec, env.full_action_spec, env.full_reward_spec, env.full_done_spec
+    assert {leaf.device.type for spec in specs for leaf in spec.values(True, True)} == {"meta"}
 
 
 def test_the_observation_is_the_thesis_s():
