@@ -28,6 +28,7 @@ from benchmarl_pm.training import checkpoint
 from benchmarl_pm.training.config import LearnerConfig, TrainingConfig
 from benchmarl_pm.training.curve import add_losses, mean_reward, require_finite
 from benchmarl_pm.training.direct import DirectLearner
+from benchmarl_pm.training.fast.coverage import loss_settings
 from benchmarl_pm.training.fast.learner import FastLearner
 from benchmarl_pm.training.interrupts import restored_interrupts
 from benchmarl_pm.training.loggers import close_logs, join_open_run
@@ -109,9 +110,14 @@ class PortfolioExperiment(Experiment):
         if self.learner_config.normalize_advantage:
             for loss in self.losses.values():
                 loss.normalize_advantage, loss.normalize_advantage_exclude_dims = True, (-2,)  # agent by agent
+        if self.loop == "fast":
+            self.first_loss_settings = loss_settings(self.losses)  # before any callback can change them
 
     def _setup_collector(self) -> None:
         self.policy = self.algorithm.get_policy_for_collection()  # the stock loop builds its collector when it starts
+        self.group_policies = {
+            group: self.policy.select_subsequence(out_keys=[(group, "action")])[0] for group in self.group_map
+        }
 
     def _setup_logger(self) -> None:
         config, shared = self.config, join_open_run(self.config.loggers)

@@ -149,6 +149,26 @@ def test_a_callback_may_reshape_rewards_but_no_other_edit_is_ignored(tmp_path):
         experiment(tmp_path / "other", callbacks=[Editor("agent_0", "observation")]).run()
 
 
+@pytest.mark.parametrize("name", ["entropy_coeff", "clip_epsilon", "value_estimator.gamma"])
+def test_a_change_to_the_loss_is_not_ignored(tmp_path, name):
+    class Annealer(Callback):
+        def on_train_end(self, training_td, group):
+            self.experiment.losses[group].get_buffer(name).add_(0.005)
+
+    with pytest.raises(RunError, match=rf"agent_0's {name.split('.')[-1]} in the loss.*learner\.loop=stock"):
+        experiment(tmp_path, callbacks=[Annealer()]).run()
+
+
+@pytest.mark.parametrize("override", ["learner.loop=auto", "learner.loop=stock", "algorithm=direct"])
+def test_a_callback_finds_each_group_s_policy_at_set_up(tmp_path, override):
+    class Reader(Callback):
+        def on_setup(self):
+            self.outputs = self.experiment.group_policies["agent_0"].out_keys
+
+    experiment(tmp_path, override, callbacks=[reader := Reader()])
+    assert ("agent_0", "action") in reader.outputs
+
+
 @pytest.mark.parametrize(
     "override",
     [

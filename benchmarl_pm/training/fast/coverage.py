@@ -1,6 +1,6 @@
 """Which configurations the fast learner computes exactly as BenchMARL would."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from benchmarl.algorithms import IppoConfig, MappoConfig
 from benchmarl.experiment import Callback
@@ -16,6 +16,19 @@ from benchmarl_pm.training.config import TrainingConfig
 def listens(callbacks: Sequence[Callback], hook: str) -> bool:
     """Whether any callback overrides `hook`."""
     return any(getattr(getattr(c, hook), "__func__", None) is not getattr(Callback, hook) for c in callbacks)
+
+
+def loss_settings(losses: Mapping[str, nn.Module]) -> dict[str, float]:
+    """Every single number that the losses and their value estimators hold, such as the entropy's coefficient."""
+    settings = {}
+    for group, loss in losses.items():
+        for part in loss, loss.value_estimator:
+            buffers = {name: buffer.item() for name, buffer in part.named_buffers(recurse=False) if buffer.numel() == 1}
+            numbers = {name: value for name, value in vars(part).items() if isinstance(value, int | float)}
+            settings |= {
+                f"{group}'s {name}": value for name, value in (buffers | numbers).items() if name != "training"
+            }
+    return settings
 
 
 def unsupported_feature(training: TrainingConfig, task: PortfolioClass, callbacks: Sequence[Callback]) -> str | None:

@@ -16,7 +16,7 @@ from benchmarl_pm.env.game import Game, State
 from benchmarl_pm.training.agent_models import model_of
 from benchmarl_pm.training.fast import ppo
 from benchmarl_pm.training.fast.batch import as_batch
-from benchmarl_pm.training.fast.coverage import listens
+from benchmarl_pm.training.fast.coverage import listens, loss_settings
 from benchmarl_pm.training.fast.distribution import Distribution
 from benchmarl_pm.training.fast.migration import stored_state
 from benchmarl_pm.training.fast.mirror import Mirror
@@ -107,6 +107,10 @@ class FastLearner:
 
     def _refuse_edits(self, batch: TensorDictBase) -> None:
         """A callback may reshape the rewards, which are read back from the batch, or add keys of its own."""
+        if self.experiment.callbacks:
+            now, first = loss_settings(self.experiment.losses), self.experiment.first_loss_settings
+            if changed := [name for name, value in first.items() if now.get(name) != value]:
+                raise RunError(f"a callback changed {changed[0]} in the loss, which needs learner.loop=stock")
         for key, shown in () if self.shown is None else self.shown.items(True, True):
             if key[-1] != "reward" and not torch.equal(batch.get(key), shown):
                 raise RunError(f"a callback changed {key} in the batch, which needs learner.loop=stock")
