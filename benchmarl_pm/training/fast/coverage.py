@@ -7,6 +7,7 @@ from benchmarl.experiment import Callback
 from benchmarl.models import MlpConfig, ModelConfig
 from tensordict.nn.utils import biased_softplus, mappings
 from torch import nn
+from torchrl.objectives import LossModule
 
 from benchmarl_pm.env.task import PortfolioClass
 from benchmarl_pm.training.agent_models import model_of
@@ -18,9 +19,9 @@ def listens(callbacks: Sequence[Callback], hook: str) -> bool:
     return any(getattr(getattr(c, hook), "__func__", None) is not getattr(Callback, hook) for c in callbacks)
 
 
-def loss_settings(losses: Mapping[str, nn.Module]) -> dict[str, float]:
+def loss_settings(losses: Mapping[str, LossModule]) -> dict[str, float]:
     """Every single number that the losses and their value estimators hold, such as the entropy's coefficient."""
-    settings = {}
+    settings: dict[str, float] = {}
     for group, loss in losses.items():
         for part in loss, loss.value_estimator:
             buffers = {name: buffer.item() for name, buffer in part.named_buffers(recurse=False) if buffer.numel() == 1}
