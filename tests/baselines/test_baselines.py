@@ -14,7 +14,8 @@ from skfolio.seriation import HierarchicalSeriation
 from benchmarl_pm.baselines import BASELINES
 from benchmarl_pm.core.errors import InputError, RunError
 from benchmarl_pm.portfolio import Limits
-from tests.hierarchy.markets import market_of, random_market, trade
+from tests.hierarchy.markets import trade
+from tests.market.cases import market_of, random_market
 
 MARKET = random_market(bars=281, assets=11, seed=1)
 WINDOW = MARKET.returns[100:280]

@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from benchmarl_pm.core.errors import InputError, RunError
 from benchmarl_pm.hierarchy.meta import winner
 from benchmarl_pm.portfolio import Limits
-from tests.hierarchy.markets import market_of, random_market, trade
+from tests.hierarchy.markets import trade
+from tests.market.cases import market_of, random_market
 
 MARKET, RAGGED = random_market(bars=600), random_market(ragged=True)
 FIXED = ["optimizer", "consensus", "alpha"]

@@ -7,8 +7,9 @@ from benchmarl_pm import predict
 from benchmarl_pm.env.loaded_task import LoadedTask
 from benchmarl_pm.hierarchy.experts import ExpertView
 from benchmarl_pm.hierarchy.information import Information, Stress
-from tests.hierarchy.markets import random_market, trade
+from tests.hierarchy.markets import trade
 from tests.making import MARKET, launch_bare, weights
+from tests.market.cases import random_market
 
 
 def test_a_factor_that_knows_the_next_return_earns_it_only_if_published_in_time(tmp_path):

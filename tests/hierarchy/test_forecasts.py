@@ -11,7 +11,7 @@ from benchmarl_pm.hierarchy.ridge import ridge_forecasts
 from benchmarl_pm.market.features import BASE, feature_panel
 from benchmarl_pm.market.inputs import Inputs
 from benchmarl_pm.market.past import History
-from tests.hierarchy.markets import market_of, random_market
+from tests.market.cases import market_of, random_market
 
 CALM = Stress(noise=0, dropout=0, mean_scale=1)
 MARKET = random_market()

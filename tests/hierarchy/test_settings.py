@@ -10,7 +10,8 @@ from skfolio.datasets import load_sp500_dataset
 
 from benchmarl_pm.baselines import BASELINES
 from benchmarl_pm.portfolio import Limits
-from tests.hierarchy.markets import LONG_ONLY, algorithm, market_of, trade
+from tests.hierarchy.markets import LONG_ONLY, algorithm, trade
+from tests.market.cases import market_of
 
 CONSENSUS, ARBITER, REGIME = {"mode": "consensus"}, {"mode": "arbiter"}, {"mode": "regime"}
 CHANGES = [  # the setting, its new value, and the setting's context

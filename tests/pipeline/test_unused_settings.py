@@ -5,8 +5,9 @@ from benchmarl_pm import launch
 from benchmarl_pm.core.configuration import CONF, compose
 from benchmarl_pm.pipeline.unused_settings import unused_notes, unused_settings
 from benchmarl_pm.results.folder import flatten
-from tests.hierarchy.markets import algorithm, random_market, trade
+from tests.hierarchy.markets import algorithm, trade
 from tests.making import MARKET
+from tests.market.cases import random_market
 
 
 def named(settings):

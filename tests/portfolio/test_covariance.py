@@ -6,7 +6,7 @@ from sklearn.covariance import LedoitWolf
 from benchmarl_pm.market.inputs import Inputs
 from benchmarl_pm.market.past import History
 from benchmarl_pm.portfolio.covariance import Covariance, ledoit_wolf, trailing_returns, with_variances
-from tests.hierarchy.markets import random_market
+from tests.market.cases import random_market
 
 
 @pytest.mark.parametrize(("bars", "assets"), [(180, 6), (30, 50), (60, 1)])

@@ -10,7 +10,8 @@ from benchmarl_pm.hierarchy import Agent, HierarchySettings
 from benchmarl_pm.portfolio import backtest
 from benchmarl_pm.portfolio.limits import Exposure
 from benchmarl_pm.portfolio.projection import into_box
-from tests.hierarchy.markets import algorithm, random_market
+from tests.hierarchy.markets import algorithm
+from tests.market.cases import random_market
 from tests.portfolio.simulating import ledger, simulator
 
 MARKET = random_market(bars=330, assets=8)
