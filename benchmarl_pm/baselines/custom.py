@@ -5,8 +5,9 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import tzinfo
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,16 +20,10 @@ from benchmarl_pm.market.bars import some, stamp
 from benchmarl_pm.market.past import Past
 from benchmarl_pm.portfolio import Simulator, Strategy
 from benchmarl_pm.portfolio.covariance import Lookback, trailing_returns
+from benchmarl_pm.portfolio.record import CASH
 
 GIVEN_IN_PYTHON = ", given in Python"  # ends the recorded name of a strategy that cannot be imported
 ESTIMATOR_LOOKBACK = 180  # bars, as for the built-in baselines
-
-
-class UserStrategy(Protocol):
-    """It may also have `fit(self, past)`, which is called at the start of each walk-forward window."""
-
-    def targets(self, past: Past, holdings: pd.Series, /) -> pd.Series | Mapping[str, float] | np.ndarray | None:
-        """Signed shares of wealth, by ticker or in the order of `past.tickers`. None keeps the holdings."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,10 +60,12 @@ class Custom(Baseline):
         return adapted(found, name, simulator, self.lookback)
 
 
-def adapted(own: Any, name: str, simulator: Simulator, lookback: int | None = None) -> Strategy:
-    """Any of the user's kinds of strategy, behind the one interface."""
+def adapted(
+    own: Any, name: str, simulator: Simulator, lookback: int | None = None, zone: tzinfo | str | None = None
+) -> Strategy:
+    """Any of the user's kinds of strategy, behind the one interface. `zone` is that of the market's clock, if known."""
     if isinstance(own, pd.DataFrame):
-        return WeightTable(own, name, simulator)
+        return WeightTable(own, name, simulator, zone)
     if isinstance(own, Mapping | pd.Series):
         return _Checked(name, lambda past, holdings: own, None, 0)
     if hasattr(own, "targets"):
@@ -132,7 +129,7 @@ def _in_order(named: Mapping | pd.Series, tickers: tuple[str, ...]) -> list:
     if len(given) < len(named):
         raise ValueError("two weights for one ticker")
     weights = [given.pop(ticker, 0) for ticker in tickers]
-    given.pop("cash", None)  # which is always the remainder
+    given.pop(CASH, None)  # which is always the remainder
     if given:
         raise ValueError(f"a weight for {some(list(given))}, which is not among the assets: {some(tickers)}")
     return weights

@@ -10,6 +10,7 @@ from benchmarl_pm.market import Market
 from benchmarl_pm.market.bars import some, stamp
 from benchmarl_pm.market.past import Past
 from benchmarl_pm.portfolio import Findings, Ledger, Simulator, Strategy
+from benchmarl_pm.portfolio.record import CASH
 
 _LONG_WEEKEND = pd.Timedelta(days=3)
 
@@ -22,8 +23,8 @@ class WeightTable(Strategy):
 
     def __init__(self, table: pd.DataFrame, name: str, simulator: Simulator, zone: tzinfo | str | None = None) -> None:
         market, table = simulator.market, _wide(table)
-        if "cash" not in market.tickers:
-            table = table.drop(columns="cash", errors="ignore")  # which is always the remainder
+        if CASH not in market.tickers:
+            table = table.drop(columns=CASH, errors="ignore")  # which is always the remainder
         if unknown := [ticker for ticker in table if ticker not in market.tickers]:
             raise InputError(f"the table of weights names {some(unknown)}, but the assets are {some(market.tickers)}")
         if table.columns.has_duplicates:

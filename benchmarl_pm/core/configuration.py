@@ -5,7 +5,8 @@ import hashlib
 import importlib.util
 import re
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any, cast
@@ -117,10 +118,8 @@ def _compose(name: str, overrides: list[str]) -> DictConfig:
     register()
     running, GlobalHydra.instance().hydra = GlobalHydra.instance().hydra, None
     try:
-        with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
+        with explained(), hydra.initialize_config_dir(str(CONF), version_base="1.3"):
             return hydra.compose(name, overrides, return_hydra_config=True)
-    except HydraException as error:
-        raise InputError(explain(error)) from None
     finally:
         GlobalHydra.instance().hydra = running
 
@@ -134,6 +133,14 @@ def plain(config: DictConfig, task_file: str) -> Settings:
         raise InputError(explain(error)) from None
     settings["task"]["name"] = settings["task"]["name"] or task_file
     return settings
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    try:
+        yield
+    except HydraException as error:
+        raise InputError(explain(error)) from None
 
 
 def explain(error: Exception) -> str:

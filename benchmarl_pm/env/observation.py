@@ -8,6 +8,7 @@ from benchmarl_pm.market import Market
 from benchmarl_pm.market.features import feature_panel, standardise
 from benchmarl_pm.market.inputs import Inputs
 from benchmarl_pm.portfolio.arrays import Array, Tables, float32, namespace
+from benchmarl_pm.portfolio.simulator import following
 
 LONG_VOLATILITY = 60  # bars
 
@@ -38,7 +39,7 @@ class Observer(Tables):
         if rules.features:
             features.insert(0, _across_assets(feature_panel(market, rules.features), market.eligible))
         if rules.foresight:
-            features.append(np.concatenate([returns[1:], np.zeros_like(returns[:1])])[..., None])
+            features.append(following(returns)[..., None])
         if self.per_asset:
             features.append(np.stack([market.eligible, np.zeros_like(market.eligible)], axis=-1))
         signals = [volatility_signals(market, with_vix=not self.per_asset)] if rules.market_signals else []

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.env.config import Rules
-from benchmarl_pm.market.bars import some
+from benchmarl_pm.market.bars import itemised
 from benchmarl_pm.market.ticker_table import read_ticker_table
 
 
@@ -34,7 +34,7 @@ def specialist_notes(rules: Rules, tickers: tuple[str, ...]) -> list[str]:
         "In no specialist's group, so never held": [ticker for ticker in tickers if ticker not in held],
         "In task.asset_groups, but not among the task's assets": sorted({*_read_groups(rules, tickers)} - {*tickers}),
     }
-    return [f"{title}: {some(items, 20)}." for title, items in findings.items() if items]
+    return itemised(findings, 20)
 
 
 def _read_groups(rules: Rules, tickers: tuple[str, ...]) -> dict[str, str]:

@@ -45,6 +45,7 @@ class Context:
         )
         self.advice = {} if advice is None else dict.fromkeys(settings.policy.roles, _usable(advice, simulator))
         self._forecasts: dict[tuple[str, ...], np.ndarray] = {}
+        self.window = lru_cache(maxsize=1)(self._window)  # every mode asks for it, several times a decision
 
     def ridge(self, names: tuple[str, ...]) -> np.ndarray:
         """The forecast from those of the features `names` that the data allows, and from the user's factors."""
@@ -53,7 +54,7 @@ class Context:
             self._forecasts[names] = read_only(ridge_forecasts(self.information, allowed, self.settings.ridge_penalty))
         return self._forecasts[names]
 
-    def window(self, past: Past) -> tuple[np.ndarray, np.ndarray]:
+    def _window(self, past: Past) -> tuple[np.ndarray, np.ndarray]:
         return trailing_returns(past, self.settings.lookback)
 
     def variance(self, past: Past) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarl_pm.core.errors import InputError
-from benchmarl_pm.market.bars import place, some, stamp
+from benchmarl_pm.market.bars import itemised, place, some, stamp
 
 EVIDENCE = ("factor", "new_shares", "previous", "change")  # the first that corrects a bar has the last word on it
 SPLIT = 0.18  # the log ratio from which a correction counts as a split: 6:5
@@ -55,7 +55,7 @@ def split_adjusted(bars: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         "Splits corrected by the file's own split factor, previous close or return": splits,
         "Bars corrected by the file's own columns for dividends or other small adjustments": small,
     }
-    notes = [f"{title}: {some(items)}." for title, items in findings.items() if items]
+    notes = itemised(findings)
     return bars.drop(columns=evidence).assign(**scaled), notes
 
 

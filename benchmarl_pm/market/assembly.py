@@ -7,7 +7,7 @@ import pandas as pd
 
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market import calendar, checks, sessions
-from benchmarl_pm.market.bars import FIELDS, some, stamp
+from benchmarl_pm.market.bars import FIELDS, itemised, stamp
 from benchmarl_pm.market.limits import check_panel
 from benchmarl_pm.market.periods import Period
 from benchmarl_pm.market.sessions import DAY, Frequency
@@ -61,7 +61,7 @@ def assemble(
             f"{tickers[asset]} {counts[asset]}" for asset in np.argsort(-counts, kind="stable") if counts[asset]
         ],
     }
-    notes = [f"{title}: {some(items)}." for title, items in findings.items() if items]
+    notes = itemised(findings)
     return Panels(dates[kept], frequency, panels, notes)
 
 

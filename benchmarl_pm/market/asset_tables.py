@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarl_pm.core.errors import InputError
-from benchmarl_pm.market.bars import some, stamp
+from benchmarl_pm.market.bars import itemised, some, stamp
 from benchmarl_pm.market.panel import Market
 from benchmarl_pm.market.ticker_table import read_ticker_table
 
@@ -42,7 +42,7 @@ def with_membership(market: Market, path: Path, judged_from: pd.Timestamp) -> Ma
             market.tickers[asset] for asset in np.setdiff1d(range(len(market.tickers)), columns)
         ],
     }
-    notes = [f"{title}: {some(items)}." for title, items in findings.items() if items]
+    notes = itemised(findings)
     return replace(market, membership=members, notes=(*market.notes, *notes))
 
 

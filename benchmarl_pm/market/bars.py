@@ -104,3 +104,8 @@ def stamp(date: pd.Timestamp) -> str:
 def some(items: Sequence[str], limit: int = 8) -> str:
     """A list that stays short however large the universe."""
     return ", ".join(items[:limit]) + (f" and {len(items) - limit} more" if len(items) > limit else "")
+
+
+def itemised(findings: Mapping[str, Sequence[str]], limit: int = 8) -> list[str]:
+    """A note for each title under which anything was found."""
+    return [f"{title}: {some(items, limit)}." for title, items in findings.items() if items]

@@ -1,13 +1,13 @@
 """Faults in the prices that stop a run, and facts about them that it reports."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import date
 
 import numpy as np
 import pandas as pd
 
 from benchmarl_pm.core.errors import InputError
-from benchmarl_pm.market.bars import Quotes, place, some, stamp
+from benchmarl_pm.market.bars import Quotes, itemised, place, some, stamp
 from benchmarl_pm.market.currencies import could_be_one
 from benchmarl_pm.market.panel import Market
 
@@ -88,7 +88,7 @@ def check_currencies(quotes: Quotes, tickers: Sequence[str], benchmark: str | No
     return []
 
 
-def observations(market: Market, since: date) -> Iterator[str]:
+def observations(market: Market, since: date) -> list[str]:
     """What was missing and what moved a lot. Listings before `since` are too early to matter."""
     names, dates, priced = market.tickers, market.dates, market.tradable
     listed = market.last_close > 0
@@ -116,4 +116,4 @@ def observations(market: Market, since: date) -> Iterator[str]:
             f"{names[assets[i]]} {moves[i]:+.0%} on {stamp(dates[rows[i]])}" for i in np.argsort(-np.abs(moves))
         ],
     }
-    return (f"{title}: {some(items)}." for title, items in findings.items() if items)
+    return itemised(findings)

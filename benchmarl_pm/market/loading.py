@@ -80,7 +80,7 @@ def load_market(
         closing_hours=closing_hours if frequency.step is None else {},
         **arrays,
     )
-    observations = list(checks.observations(market, universe.first))
+    observations = checks.observations(market, universe.first)
     if universe.membership is not None:
         market = with_membership(market, Path(universe.membership), pd.Timestamp(universe.first))
     if not quotes.synthetic:

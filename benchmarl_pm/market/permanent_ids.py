@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from benchmarl_pm.market.bars import some
+from benchmarl_pm.market.bars import itemised
 
 
 def to_ids(bars: pd.DataFrame) -> pd.DataFrame:
@@ -42,4 +42,4 @@ def to_tickers(bars: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     }
     tickers = ids.cat.rename_categories(list(names)).cat.reorder_categories(sorted(names))
     bars = bars.drop(columns="symbol").assign(ticker=tickers).sort_values("ticker", kind="stable", ignore_index=True)
-    return bars, [f"{title}: {some(items)}." for title, items in findings.items() if items]
+    return bars, itemised(findings)

@@ -9,7 +9,6 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from benchmarl_pm.baselines.custom import GIVEN_IN_PYTHON, adapted
-from benchmarl_pm.baselines.weight_table import WeightTable
 from benchmarl_pm.core.configuration import Settings, compose
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.core.schema import parse
@@ -102,12 +101,13 @@ def _setting_up(
 
     settings = compose([*_DEFAULTS, "algorithm=custom", *windows, *overrides], config_dir)
     settings["algorithm"]["strategy"] = f"{getattr(strategy, '__name__', type(strategy).__name__)}{GIVEN_IN_PYTHON}"
-    if isinstance(strategy, pd.DataFrame):
-        return settings, lambda plan: WeightTable(
-            strategy, "custom", plan.loaded.simulator, zone_of(frame, settings["data"])
-        )
     own = strategy() if isinstance(strategy, type) else strategy
-    return settings, lambda plan: adapted(own, "custom", plan.loaded.simulator, plan.settings["algorithm"]["lookback"])
+
+    def build(plan: Plan) -> Strategy:
+        lookback, zone = plan.settings["algorithm"]["lookback"], zone_of(frame, settings["data"])
+        return adapted(own, "custom", plan.loaded.simulator, lookback, zone)
+
+    return settings, build
 
 
 def _of_policy(run: FinishedRun, overrides: list[str], config_dir: str | Path | None) -> Settings:

@@ -103,15 +103,16 @@ class FinishedRun:
 
     def require_like_bars(self, bars_per_year: float) -> None:
         """A policy counts its windows in bars, and knows the size of one bar's moves. Calendars may differ."""
-        if not 1 / 2 < bars_per_year / self._bars_per_year < 2:
+        trained_on = self._results.terms["bars_per_year"]
+        if not 1 / 2 < bars_per_year / trained_on < 2:
             raise InputError(
-                f"this policy was trained on {self._bars_per_year:g} bars a year, but these prices have "
+                f"this policy was trained on {trained_on:g} bars a year, but these prices have "
                 f"{bars_per_year:g}. Give it bars of the same length, or train another"
             )
 
     @cached_property
-    def _bars_per_year(self) -> float:
-        return Run.open(self.folder).terms["bars_per_year"]
+    def _results(self) -> Run:
+        return Run.open(self.folder)
 
     def strategy(self, plan: Plan) -> Strategy:
         """The run's strategy under `plan`, whose test it must not have seen."""
@@ -126,7 +127,7 @@ class FinishedRun:
         note = (
             f"The policy comes from another run, which trained or selected it on dates up to {self.stages.seen_until}."
         )
-        about = Findings({"training": Run.open(self.folder).metrics["training"]}, notes=(note,))
+        about = Findings({"training": self._results.metrics["training"]}, notes=(note,))
         return Trained(plan.settings, plan.loaded, self.stages, about)
 
 

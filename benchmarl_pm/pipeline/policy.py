@@ -67,12 +67,13 @@ class Policy:
         """
         if self._team.rules.foresight or self._team.rules.env or self._latest[0].initial_memory():
             raise InputError("a policy with a memory, a task.env or foresight must be given to pm.backtest itself")
-        self.stages.require_unseen(past.inputs().market.next_date(len(past.dates) - 1).date(), "the next bar")
+        inputs = past.inputs()
+        self.stages.require_unseen(inputs.market.next_date(len(past.dates) - 1).date(), "the next bar")
         self.run.require_like_bars(past.bars_per_year)
         task: dict[str, Any] = self.run.settings["task"] | {"tickers": list(past.tickers), "volume_impact": 0}
         settings: Settings = self.run.in_trained_order(self.run.settings | {"task": task})
         tickers = settings["task"]["tickers"]
-        loaded = LoadedTask.from_settings(settings, past.inputs().of_assets(tickers))
+        loaded = LoadedTask.from_settings(settings, inputs.of_assets(tickers))
         if bool(task["benchmark"]) != (loaded.market.benchmark is not None):
             raise InputError(
                 f"this policy was trained with task.benchmark={task['benchmark']}, and needs the like here"

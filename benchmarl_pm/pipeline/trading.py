@@ -64,7 +64,7 @@ def outcome_of(plan: Plan, strategy: Strategy, rivals: Sequence[Strategy], train
     caveats = Findings(
         notes=(*filter(None, [plan.task.universe.caveat, foresight]), *plan.market.notes, *queries(plan))
     )
-    findings = caveats | training | findings | _events(test, strategy.headline, plan.task.limits.volatility is not None)
+    findings = caveats | training | findings | _events(test, strategy.headline)
     return Outcome(
         settings=plan.settings,
         validation=validation,
@@ -93,11 +93,8 @@ def objective_of(plan: Plan, record: Record, headline: str) -> float:
     return mean_differential_sharpe(net, record.market, record.bars, plan.task.rules.dsr_bars)
 
 
-def _events(test: Record, headline: str, scaled: bool) -> Findings:
-    """Targets that the mandate moved, books that were ruined, and a strategy that was slow to start.
-
-    `scaled` says that the mandate has a volatility target.
-    """
+def _events(test: Record, headline: str) -> Findings:
+    """Targets that the mandate moved, books that were ruined, and a strategy that was slow to start."""
     dates, ledgers = test.market.dates[test.rows], test.ledgers
     moves = {name: int(ledger.moved.sum()) for name, ledger in ledgers.items()}
     ruined = {name: stamp(dates[ledger.ruin]) for name, ledger in ledgers.items() if ledger.ruin is not None}
@@ -105,10 +102,9 @@ def _events(test: Record, headline: str, scaled: bool) -> Findings:
         f"{name} was ruined on {day}: it lost all its wealth, and holds nothing after." for name, day in ruined.items()
     ]
     for name in filter(moves.get, moves):
-        limits = [*ledgers[name].broken, *["task.limits.volatility"] * scaled]
         notes.append(
             f"{moves[name]:,} of {name}'s {ledgers[name].ordered.sum():,} targets lay outside "
-            f"{' or '.join(limits) or 'the assets that could be bought'}, and were moved inside."
+            f"{' or '.join(ledgers[name].broken) or 'the assets that could be bought'}, and were moved inside."
         )
     ordered = ledgers[headline].ordered
     if not ordered[0]:

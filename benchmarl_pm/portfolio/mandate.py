@@ -100,7 +100,10 @@ class Mandate(Tables):
             "max_turnover": gross(targets - holdings) - (self.limits.max_turnover or np.inf),
             "exposures": np.r_[self.floors - exposures, exposures - self.ceilings],
         }
-        return [f"{self.key}.{name}" for name, excess in excesses.items() if (excess > 10 * DUST).any()]
+        broken = [name for name, excess in excesses.items() if (excess > 10 * DUST).any()]
+        if self.limits.volatility:  # a target, to which any order may have been scaled
+            broken.append("volatility")
+        return [f"{self.key}.{name}" for name in broken]
 
     def region(self, holdings: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> Region:
         """The mandate as the feasible set of an optimiser, for one book."""

@@ -2,8 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -19,7 +18,7 @@ from hydra.types import HydraContext, RunMode
 from hydra.version import setbase
 from omegaconf import DictConfig, OmegaConf, open_dict
 
-from benchmarl_pm.core.configuration import CONF, Settings, explain, plain, quoted, register
+from benchmarl_pm.core.configuration import CONF, Settings, explained, plain, quoted, register
 from benchmarl_pm.core.errors import InputError, RunError
 from benchmarl_pm.core.schema import Count, parse
 from benchmarl_pm.sweeps.hydra_internals import config_loader, context_of, error_of
@@ -125,14 +124,6 @@ def parsed(overrides: Iterable[str], context: HydraContext | None = None) -> lis
     """`context` lets a `glob` list a group's options."""
     with explained():
         return OverridesParser.create(context.config_loader if context else None).parse_overrides(list(overrides))
-
-
-@contextmanager
-def explained() -> Iterator[None]:
-    try:
-        yield
-    except HydraException as error:
-        raise InputError(explain(error)) from None
 
 
 def _with_our_defaults(override: str) -> str:

@@ -3,10 +3,11 @@
 import logging
 from pathlib import Path
 
+from benchmarl_pm.core.configuration import explained
 from benchmarl_pm.results.run import Run
 from benchmarl_pm.sweeps.grid import Grid
 from benchmarl_pm.sweeps.hydra_internals import combinations, replace_launcher
-from benchmarl_pm.sweeps.launching import Multirun, explained, parsed
+from benchmarl_pm.sweeps.launching import Multirun, parsed
 from benchmarl_pm.sweeps.naming import latest
 from benchmarl_pm.sweeps.sweep_file import read_sweep
 
