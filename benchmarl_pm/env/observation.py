@@ -61,6 +61,17 @@ class Observer(Tables):
         """What a central critic sees: an observation with every agent's holdings."""
         return self._assemble(closes, holdings[:, None], self.returns[closes[:, None] - self.lags][:, None])[:, 0]
 
+    def market(self, closes: np.ndarray) -> np.ndarray:
+        """An observation without its holdings, and with the longest look-back."""
+        return self.state(closes, np.zeros((len(closes), 0, self.returns.shape[1])))
+
+    @property
+    def visible_market(self) -> np.ndarray:
+        """(agents, values): 1 for those of `market`'s values that an agent sees, and 0 for the rest."""
+        assets = 1 if self.per_asset else self.returns.shape[1]
+        always = assets * self.features.shape[-1] + self.signals.shape[-1]
+        return np.pad(self.visible.repeat(assets, 1), [(0, 0), (0, always)], constant_values=1)
+
     def _assemble(self, closes: Array, holdings: Array, window: Array) -> Array:
         """`holdings` is (episodes, viewers, books, assets) and `window` (episodes, viewers, lags, assets)."""
         xp = namespace(holdings)
@@ -69,10 +80,14 @@ class Observer(Tables):
             now = xp.concatenate([self.features[closes].reshape(episodes, -1), self.signals[closes]], -1)
             own = [part.reshape(episodes, viewers, -1) for part in (float32(holdings), window)]
             return xp.concatenate([*own, xp.stack([now] * viewers, 1)], -1)
-        tilts = float32(holdings * assets - 1).clip(-1, 10)  # from equal weight, so that any universe looks alike
         shared = self.features[closes][:, None], self.signals[closes][:, None, None]
         rows = [xp.broadcast_to(part, (episodes, viewers, assets, part.shape[-1])) for part in shared]
-        return xp.concatenate([tilts.mT, window.mT, *rows], -1)
+        return xp.concatenate([tilts(holdings).mT, window.mT, *rows], -1)
+
+
+def tilts(holdings: Array) -> Array:
+    """Holdings as the per-asset layout shows them: relative to equal weight, so that any universe looks alike."""
+    return float32(holdings * holdings.shape[-1] - 1).clip(-1, 10)
 
 
 def relative_returns(market: Market) -> np.ndarray:

@@ -61,7 +61,7 @@ class BatchedMarketEnv(EnvBase):
 
     def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
         actions = torch.cat([tensordict.get((group, "action")) for group in self.group_map], 1)
-        self._now, result = self.game.step(self._now, actions.double().clamp(-1, 1))
+        self._now, result = self.game.step(self._now, actions.to(self.game.moments.dtype).clamp(-1, 1))
         return self._report({("reward",): result.reward} | {("info", key): getattr(result, key) for key in INFO})
 
     def _report(self, figures: dict[tuple[str, ...], torch.Tensor]) -> TensorDictBase:
@@ -75,7 +75,13 @@ class BatchedMarketEnv(EnvBase):
 
 
 def on_device(game: Game, device: torch.device | str) -> Game:
-    return game.converted(lambda table: torch.tensor(table, device=device))
+    """Its money is in float64, except on Apple's GPUs, which have none."""
+    precision = torch.float32 if torch.device(device).type == "mps" else torch.float64
+
+    def convert(table: np.ndarray) -> torch.Tensor:
+        return torch.tensor(table, dtype=precision if table.dtype == np.float64 else None, device=device)
+
+    return game.converted(convert)
 
 
 def split_by_group(leaves: dict, group_map: dict[str, list[str]], axis: int = 1) -> dict[str, TensorDict]:

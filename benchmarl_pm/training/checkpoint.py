@@ -17,6 +17,17 @@ FORMAT = 1
 _SET_ASIDE = ".damaged"
 
 
+def on_cpu(state: Any) -> Any:
+    """A copy of a state dict that is tied to no device. A view is copied without the rest of what it views."""
+    if isinstance(state, torch.Tensor):
+        return state.detach().to("cpu", memory_format=torch.contiguous_format, copy=True)
+    if isinstance(state, dict):
+        return type(state)((key, on_cpu(value)) for key, value in state.items())
+    if isinstance(state, list):
+        return [on_cpu(value) for value in state]
+    return None if isinstance(state, torch.device) else state  # a TensorDict records its device, and insists on it
+
+
 def save(content: dict[str, Any], path: Path) -> None:
     buffer = io.BytesIO()  # writing itself, torch would report a full disk as an internal error
     torch.save({"format": FORMAT, **content}, buffer)

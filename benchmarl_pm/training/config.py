@@ -27,7 +27,7 @@ _POSITIVE = ("frames", "iters", "size", "batch", "worker", "steps", "episodes", 
 class LearnerConfig:
     """The schema of `learner`; `conf/learner/base.yaml` explains each key."""
 
-    loop: Literal["auto", "stock"] = "auto"
+    loop: Literal["auto", "general", "stock"] = "auto"
     normalize_advantage: bool = False
     lr_final: NonNegative | None = None
     keep_best: bool = False

@@ -3,14 +3,13 @@
 This is the only module that calls or overrides private methods of BenchMARL's experiment.
 """
 
-import copy
 import dataclasses
 import gc
 import math
 import shutil
 import time
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -24,17 +23,16 @@ from torchrl.envs import InitTracker, TransformedEnv
 
 from benchmarl_pm.core import storage
 from benchmarl_pm.env.task import PortfolioClass
-from benchmarl_pm.training import checkpoint
+from benchmarl_pm.training import checkpoint, edits
 from benchmarl_pm.training.config import LearnerConfig, TrainingConfig
+from benchmarl_pm.training.coverage import is_plain_adam, listens
 from benchmarl_pm.training.curve import add_losses, mean_reward, require_finite
-from benchmarl_pm.training.direct import DirectLearner
-from benchmarl_pm.training.fast.coverage import loss_settings
-from benchmarl_pm.training.fast.learner import FastLearner
+from benchmarl_pm.training.direct import DirectConfig
 from benchmarl_pm.training.interrupts import restored_interrupts
 from benchmarl_pm.training.loggers import close_logs, join_open_run
 from benchmarl_pm.training.long_episodes import fitted_envs
-from benchmarl_pm.training.loop import Learner, train
-from benchmarl_pm.training.planning import plan_training
+from benchmarl_pm.training.loop import Learner, train, validate
+from benchmarl_pm.training.planning import plan_training, stock_plan
 
 Weights = dict[str, dict[str, Any]]  # the state of each group's networks
 
@@ -66,6 +64,8 @@ class PortfolioExperiment(Experiment):
         self.best: dict[str, Any] | None = None  # under keep_best: the best validation reward, and its weights
         self.evaluation_time = 0.0
         self.objective: Callable[[Weights], float] | None = None  # if set, it is logged at each validation
+        self._learner: Learner | None = None
+        self._learner_state: dict[str, Any] | None = None  # from a checkpoint, until a learner takes it over
         super().__init__(task, algorithm_config, model_config, seed, config, critic_model_config, callbacks)
         if folder and (state := checkpoint.latest(folder / "checkpoints")):
             self.load_state_dict(state)
@@ -76,14 +76,21 @@ class PortfolioExperiment(Experiment):
         damage = checkpoint.damage_notes(self.folder_name / "checkpoints")
         return (*filter(None, [self.plan.fallback_reason, self._envs_note]), *damage)
 
+    @property
+    def loop(self) -> str:
+        """Which loop trains it: fast, direct or stock."""
+        if self.plan.loop == "stock":
+            return "stock"
+        return "direct" if isinstance(self.algorithm_config, DirectConfig) else "fast"
+
     # --- Set-up
 
     def _setup(self) -> None:
-        training = TrainingConfig(
+        self._training = training = TrainingConfig(
             self.algorithm_config, self.model_config, self.critic_model_config, self.config, self.learner_config
         )
         self.plan = plan_training(training, self.task, self.callbacks)
-        self.task, self.loop = self.plan.task, self.plan.loop
+        self.task = self.plan.task
         self.config, self._envs_note = fitted_envs(training, self.task.game("train"))
         super()._setup()
 
@@ -110,8 +117,6 @@ class PortfolioExperiment(Experiment):
         if self.learner_config.normalize_advantage:
             for loss in self.losses.values():
                 loss.normalize_advantage, loss.normalize_advantage_exclude_dims = True, (-2,)  # agent by agent
-        if self.loop == "fast":
-            self.first_loss_settings = loss_settings(self.losses)  # before any callback can change them
 
     def _setup_collector(self) -> None:
         self.policy = self.algorithm.get_policy_for_collection()  # the stock loop builds its collector when it starts
@@ -126,11 +131,45 @@ class PortfolioExperiment(Experiment):
         self.config = config
         self.logger.loggers += shared
 
-    @cached_property
+    def _on_setup(self) -> None:
+        """What callbacks do here may yet call for a more general loop."""
+        if self.loop == "stock" or not self.callbacks:
+            return super()._on_setup()
+        self._assumed, buffers = edits.assumptions(self), dict(self.replay_buffers)
+        super()._on_setup()
+        if changed := edits.changed(self._assumed, self):
+            self.plan = stock_plan(self._training, self.task, f"a callback that changes {changed}")
+        elif self.replay_buffers != buffers:
+            self.plan = stock_plan(self._training, self.task, "a callback that changes the replay buffers")
+        elif not all(is_plain_adam(each, each.param_groups[0]["params"]) for each in self.all_optimizers()):
+            self.plan = dataclasses.replace(self.plan, loop="general")
+        return None
+
+    @property
     def learner(self) -> Learner | None:
-        if self.loop == "stock":
-            return None
-        return FastLearner(self) if self.loop == "fast" else DirectLearner(self)
+        """None under BenchMARL's own loop."""
+        if self._learner is None and self.loop != "stock":
+            self.share_learner([self])
+        return self._learner
+
+    @staticmethod
+    def share_learner(experiments: Sequence["PortfolioExperiment"]) -> Learner:
+        """Give them one learner. Each kind is imported only when it is needed, since that takes a while."""
+        learner: Learner
+        if experiments[0].plan.loop == "compiled":
+            from benchmarl_pm.training.compiled.learner import CompiledLearner
+
+            learner = CompiledLearner(*experiments)
+        else:
+            from benchmarl_pm.training.general.learner import GeneralLearner
+
+            learner = GeneralLearner(experiments)
+        if states := [each._learner_state for each in experiments if each._learner_state]:
+            learner.load_state_dicts(states)
+        for experiment in experiments:
+            experiment._learner, experiment._learner_state = learner, None
+            experiment.replay_buffers = edits.NoReplayBuffers(has_stock_loop=experiment.loop != "direct")
+        return learner
 
     def iteration_seed(self, ahead: int = 0) -> list[int]:
         return [self.seed, self.n_iters_performed + 1 + ahead]
@@ -138,7 +177,13 @@ class PortfolioExperiment(Experiment):
     # --- BenchMARL's private steps, for our own loops and learners
 
     def batch_collected(self, batch: TensorDictBase) -> None:
+        shown = batch.clone() if listens(self.callbacks, "on_batch_collected") else None
         self._on_batch_collected(batch)
+        if self.loop == "stock" or not self.callbacks:
+            return
+        in_batch = None if shown is None else edits.edited(shown, batch, rewards_count=self.loop == "fast")
+        if changed := in_batch or edits.changed(self._assumed, self):
+            edits.refuse(f"changed {changed}", has_stock_loop=self.loop == "fast")
 
     def clip_gradients(self, optimizer: torch.optim.Optimizer) -> float:
         """Returns their norm before clipping."""
@@ -150,25 +195,48 @@ class PortfolioExperiment(Experiment):
     def validate(self) -> None:
         self._evaluation_loop()
 
+    def validated(self, rollout: TensorDictBase, seconds: float) -> None:
+        """Report a validation that a learner played in `seconds`."""
+        started, rollouts = time.perf_counter(), [rollout] * self.config.evaluation_episodes
+        self.logger.log({"timers/evaluation_time": seconds}, self.n_iters_performed)
+        self.logger.log_evaluation(rollouts, self.total_frames, self.n_iters_performed)
+        self._on_evaluation_end(rollouts)
+        self._count_evaluation(seconds + time.perf_counter() - started)
+
     def save_checkpoint(self) -> None:
         self._save_experiment()
 
     # --- Training
 
-    @restored_interrupts()
     def run(self) -> None:
         """Train until the configured length, and under `keep_best` end with the weights that validated best."""
-        try:
-            if not self.n_iters_performed:
-                seed_everything(self.seed)
-                if self.learner_config.keep_best:
-                    self._evaluation_loop()  # learning nothing is a candidate too
-            if not self._finished:
-                self._collection_loop()
-        finally:
-            self.close()
-        if self.best:
-            self.load_weights(self.best["weights"])
+        self.run_together([self])
+
+    @staticmethod
+    @restored_interrupts()
+    def run_together(experiments: Sequence["PortfolioExperiment"]) -> None:
+        """`run` each of these, which differ only in their seed: as one batch, where the general learner trains them."""
+        teams: dict[object, list[PortfolioExperiment]] = {}
+        for each in experiments:
+            teams.setdefault(each.n_iters_performed if each.plan.loop == "general" else each, []).append(each)
+        with ExitStack() as closing:
+            for experiment in experiments:
+                closing.callback(experiment.close)
+            for team in teams.values():
+                team[0]._train(team)
+        for experiment in experiments:
+            if experiment.best:
+                experiment.load_weights(experiment.best["weights"])
+
+    def _train(self, team: Sequence["PortfolioExperiment"]) -> None:
+        if self._finished:
+            return
+        learner = self.share_learner(team) if len(team) > 1 else self.learner
+        if not self.n_iters_performed:
+            seed_everything(self.seed)
+            if self.learner_config.keep_best:  # learning nothing is a candidate too
+                validate(learner) if learner else self._evaluation_loop()
+        self._collection_loop()
 
     @property
     def _finished(self) -> bool:
@@ -176,7 +244,7 @@ class PortfolioExperiment(Experiment):
 
     def _collection_loop(self) -> None:
         if self.learner:
-            return train(self, self.learner)
+            return train(self.learner)
         gc.collect()  # reference cycles can keep an earlier experiment's replay buffers, gigabytes of them, alive
         super()._setup_collector()
         if not self.config.collect_with_grad:
@@ -208,14 +276,14 @@ class PortfolioExperiment(Experiment):
     def _evaluation_loop(self) -> None:
         started = time.perf_counter()
         if self.learner and self.config.evaluation_deterministic_actions:
-            rollouts = [self.learner.evaluation(self.task.game("validation"))] * self.config.evaluation_episodes
-            self.logger.log({"timers/evaluation_time": time.perf_counter() - started}, self.n_iters_performed)
-            self.logger.log_evaluation(rollouts, self.total_frames, self.n_iters_performed)
-            self._on_evaluation_end(rollouts)
-        else:
-            super()._evaluation_loop()
-        if self.curve:
-            self.evaluation_time += time.perf_counter() - started
+            rollout = self.learner.evaluation()[self.learner.experiments.index(self)]
+            return self.validated(rollout, time.perf_counter() - started)
+        super()._evaluation_loop()
+        return self._count_evaluation(time.perf_counter() - started)
+
+    def _count_evaluation(self, seconds: float) -> None:
+        if self.curve:  # before the first batch it is no part of the total time either
+            self.evaluation_time += seconds
 
     def _on_evaluation_end(self, rollouts: list[TensorDictBase]) -> None:
         reward = sum(mean_reward(rollout, self.group_map) for rollout in rollouts) / len(rollouts)
@@ -237,11 +305,11 @@ class PortfolioExperiment(Experiment):
     # --- Checkpoints
 
     def weights(self) -> Weights:
-        return {group: copy.deepcopy(loss.state_dict()) for group, loss in self.losses.items()}
+        return {group: checkpoint.on_cpu(loss.state_dict()) for group, loss in self.losses.items()}
 
     def load_weights(self, weights: Weights) -> None:
         for group, loss in self.losses.items():
-            loss.load_state_dict(copy.deepcopy(weights[group]))  # TensorDict's loading empties what it is given
+            loss.load_state_dict(checkpoint.on_cpu(weights[group]))  # TensorDict's loading empties what it is given
 
     def all_optimizers(self) -> list[torch.optim.Optimizer]:
         return [optimizer for group in self.optimizers.values() for optimizer in group.values()]
@@ -249,15 +317,17 @@ class PortfolioExperiment(Experiment):
     _PROGRESS = ("total_time", "evaluation_time", "total_frames", "n_iters_performed", "mean_return", "curve", "best")
 
     def state_dict(self) -> dict[str, Any]:
-        keeps_buffers = not (self.on_policy or self.config.exclude_buffer_from_checkpoint)
+        keeps_buffers = not (self.learner or self.on_policy or self.config.exclude_buffer_from_checkpoint)
+        buffers = self.replay_buffers if keeps_buffers else {}
         state = {
             "progress": {name: getattr(self, name) for name in self._PROGRESS},
             "weights": self.weights(),
-            "optimizers": [optimizer.state_dict() for optimizer in self.all_optimizers()],
-            "exploration": dict(self.policy.named_buffers()),
-            "buffers": {group: buffer.state_dict() for group, buffer in self.replay_buffers.items() if keeps_buffers},
+            "optimizers": [checkpoint.on_cpu(optimizer.state_dict()) for optimizer in self.all_optimizers()],
+            "exploration": checkpoint.on_cpu(dict(self.policy.named_buffers())),
+            "target_counters": [getattr(updater, "counter", None) for updater in self.target_updaters.values()],
+            "buffers": {group: buffer.state_dict() for group, buffer in buffers.items()},
             "random": torch.get_rng_state(),
-            "learner": self.learner.state_dict() if self.learner else None,
+            "learner": checkpoint.on_cpu(self.learner.state_dict(self)) if self.learner else None,
             "evaluations": self.logger.json_writer.run_data if self.logger.json_writer else {},
         }
         self._on_state_dict(state)
@@ -270,11 +340,14 @@ class PortfolioExperiment(Experiment):
             optimizer.load_state_dict(state)
         for name, buffer in self.policy.named_buffers():
             buffer.copy_(state_dict["exploration"][name])
+        for updater, counter in zip(self.target_updaters.values(), state_dict.get("target_counters", ()), strict=False):
+            if counter is not None:  # of the steps since a hard update
+                updater.counter = counter
+        self._learner, self._learner_state = None, state_dict["learner"]  # a new one takes over the optimisers' state
+        if state_dict["learner"] is None and self.loop != "stock":
+            self.plan = stock_plan(self._training, self.task, "a training that began in BenchMARL's loop")
         for group, state in state_dict["buffers"].items():
             self.replay_buffers[group].load_state_dict(state)
-        self.__dict__.pop("learner", None)  # a new one takes over the optimisers' new state
-        if self.learner:
-            self.learner.load_state_dict(state_dict["learner"])
         if self.logger.json_writer:
             self.logger.json_writer.run_data.update(state_dict["evaluations"])
         torch.set_rng_state(state_dict["random"])

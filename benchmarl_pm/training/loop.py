@@ -1,72 +1,96 @@
-"""BenchMARL's training loop around another learner: the same logs and callbacks, in the same order."""
+"""BenchMARL's training loop around another learner: the same logs and callbacks, in the same order.
+
+The experiments are `PortfolioExperiment`s, whose module imports this one. They differ only in their seed.
+"""
 
 import time
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 from benchmarl.experiment import Experiment
 from tensordict import TensorDictBase
 from tqdm import tqdm
 
-from benchmarl_pm.env.game import Game
-
 
 class Learner(Protocol):
-    """Takes the place of BenchMARL's collector and minibatch loop."""
+    """Takes the place of BenchMARL's collector and minibatch loop. Its lists have an entry for each experiment."""
 
-    def collect(self) -> TensorDictBase: ...
+    experiments: Sequence[Experiment]
 
-    def update(self, batch: TensorDictBase) -> dict[str, TensorDictBase]:
-        """Train on the batch. Returns each group's figures, with an entry for each update."""
+    def collect(self) -> list[TensorDictBase]: ...
 
-    def evaluation(self, game: Game) -> TensorDictBase:
-        """One episode with deterministic actions."""
+    def update(self, batches: Sequence[TensorDictBase]) -> list[dict[str, TensorDictBase]]:
+        """Train on the batches. Returns each group's figures, with an entry for each update."""
 
-    def state_dict(self) -> dict[str, Any]: ...
+    def evaluation(self) -> list[TensorDictBase]:
+        """The validation period, played with deterministic actions."""
 
-    def load_state_dict(self, state: dict[str, Any]) -> None: ...
+    def state_dict(self, experiment: Experiment) -> dict[str, Any]: ...
+
+    def load_state_dicts(self, states: Sequence[dict[str, Any]]) -> None: ...
 
 
-def train(experiment: Experiment, learner: Learner) -> None:
-    """`experiment` is a `PortfolioExperiment`, whose module imports this one."""
-    config = experiment.config
-    first, last = experiment.n_iters_performed, config.get_max_n_iters(on_policy=True)
+def train(learner: Learner) -> None:
+    leader = learner.experiments[0]
+    first, last = leader.n_iters_performed, leader.config.get_max_n_iters(leader.on_policy)
     with tqdm(range(first, last), "training", last, initial=first, unit="batch", mininterval=1) as progress:
         for step in progress:
-            iterate(experiment, learner)
-            progress.set_postfix(mean_return=f"{experiment.mean_return:.3g}", refresh=False)
-            if _due(experiment, config.checkpoint_interval, step) or (config.checkpoint_at_end and step == last - 1):
-                experiment.save_checkpoint()
+            iterate(learner)
+            progress.set_postfix(mean_return=f"{leader.mean_return:.3g}", refresh=False)
+            config = leader.config
+            if _due(leader, config.checkpoint_interval, step) or (config.checkpoint_at_end and step == last - 1):
+                for experiment in learner.experiments:
+                    experiment.save_checkpoint()
 
 
-def iterate(experiment: Experiment, learner: Learner) -> None:
+def iterate(learner: Learner) -> None:
     """Collect one batch, train on it, and evaluate if that is due."""
-    logger, step, started = experiment.logger, experiment.n_iters_performed, time.perf_counter()
-    batch = learner.collect()
+    experiments, leader = learner.experiments, learner.experiments[0]
+    step, started = leader.n_iters_performed, time.perf_counter()
+    batches = learner.collect()
     collected = time.perf_counter()
-    experiment.total_frames += batch.numel()
-    experiment.mean_return = logger.log_collection(batch, experiment.task, experiment.total_frames, step)
-    experiment.batch_collected(batch)
-    for group, figures in learner.update(batch).items():
-        logger.log_training(group, figures, step)
-        experiment.group_trained(figures, group)
+    for experiment, batch in zip(experiments, batches, strict=True):
+        experiment.total_frames += batch.numel()
+        experiment.mean_return = experiment.logger.log_collection(batch, experiment.task, experiment.total_frames, step)
+        experiment.batch_collected(batch)
+    for experiment, by_group in zip(experiments, learner.update(batches), strict=True):
+        for group, figures in by_group.items():
+            experiment.logger.log_training(group, figures, step)
+            experiment.group_trained(figures, group)
     trained = time.perf_counter()
-    if experiment.config.evaluation and (step == 0 or _due(experiment, experiment.config.evaluation_interval, step)):
-        experiment.validate()
-    elapsed = time.perf_counter() - started
-    experiment.total_time += elapsed
-    accounts = {
-        "timers/collection_time": collected - started,
-        "timers/training_time": trained - collected,
-        "timers/iteration_time": elapsed,
-        "timers/total_time": experiment.total_time,
-        "counters/current_frames": batch.numel(),
-        "counters/total_frames": experiment.total_frames,
-        "counters/iter": step,
-    }
-    logger.log(accounts, step)
-    experiment.n_iters_performed += 1
-    logger.commit()
+    if leader.config.evaluation and (step == 0 or _due(leader, leader.config.evaluation_interval, step)):
+        validate(learner)
+    share = 1 / len(experiments)  # of the time, so that the seeds' times add up
+    elapsed = share * (time.perf_counter() - started)
+    for experiment in experiments:
+        experiment.total_time += elapsed
+        accounts = {
+            "timers/collection_time": share * (collected - started),
+            "timers/training_time": share * (trained - collected),
+            "timers/iteration_time": elapsed,
+            "timers/total_time": experiment.total_time,
+            "counters/current_frames": batches[0].numel(),
+            "counters/total_frames": experiment.total_frames,
+            "counters/iter": step,
+        }
+        experiment.logger.log(accounts, step)
+        experiment.n_iters_performed += 1
+        experiment.logger.commit()
+
+
+def validate(learner: Learner) -> None:
+    experiments, started = learner.experiments, time.perf_counter()
+    if not experiments[0].config.evaluation_deterministic_actions:
+        for experiment in experiments:
+            experiment.validate()
+        return
+    rollouts = learner.evaluation()
+    seconds = (time.perf_counter() - started) / len(experiments)
+    for experiment, rollout in zip(experiments, rollouts, strict=True):
+        experiment.validated(rollout, seconds)
 
 
 def _due(experiment: Experiment, interval: int, step: int) -> bool:
-    return interval > 0 and (step + 1) * experiment.config.on_policy_collected_frames_per_batch % interval == 0
+    return (
+        interval > 0 and (step + 1) * experiment.config.collected_frames_per_batch(experiment.on_policy) % interval == 0
+    )

@@ -12,11 +12,11 @@ from benchmarl.models import EnsembleModelConfig
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.env.task import PortfolioClass
 from benchmarl_pm.training.config import TrainingConfig
+from benchmarl_pm.training.coverage import beyond_fast_loops, compiled_covers
 from benchmarl_pm.training.direct import DirectConfig
-from benchmarl_pm.training.fast.coverage import unsupported_feature
 from benchmarl_pm.training.resources import require_devices, require_memory, require_sampler
 
-Loop = Literal["fast", "direct", "stock"]
+Loop = Literal["compiled", "general", "stock"]
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,9 @@ def _require_consistent(config: TrainingConfig, task: PortfolioClass) -> None:
     learner, experiment = config.learner, config.experiment
     if learner.normalize_advantage and not _is_ppo(config):
         raise InputError("learner.normalize_advantage applies to PPO alone: this algorithm has no advantages")
+    for key in "delay_value", "delay_qvalue":
+        if not getattr(config.algorithm, key, True):
+            raise InputError(f"BenchMARL cannot train without a target network: leave algorithm.{key} true")
     validates = experiment.evaluation and (experiment.loggers or experiment.create_json)
     if learner.keep_best and not validates:
         raise InputError("learner.keep_best needs experiment.evaluation, and a logger or experiment.create_json")
@@ -70,10 +73,17 @@ def _require_consistent(config: TrainingConfig, task: PortfolioClass) -> None:
 
 
 def _with_fastest_loop(config: TrainingConfig, task: PortfolioClass, callbacks: Sequence[Callback]) -> TrainingPlan:
-    if isinstance(config.algorithm, DirectConfig):
-        return TrainingPlan(task, "direct", None)
-    if config.learner.loop == "stock" or not _is_ppo(config):
+    if config.learner.loop == "stock":
         return TrainingPlan(task, "stock", None)
-    if missing := unsupported_feature(config, task, callbacks):
-        return TrainingPlan(task, "stock", f"The fast learner does not cover {missing}.")
-    return TrainingPlan(task, "fast", None)
+    if missing := beyond_fast_loops(config, task, callbacks):
+        return stock_plan(config, task, missing)
+    is_compiled = config.learner.loop == "auto" and compiled_covers(config, task)
+    return TrainingPlan(task, "compiled" if is_compiled else "general", None)
+
+
+def stock_plan(config: TrainingConfig, task: PortfolioClass, missing: str) -> TrainingPlan:
+    """For a training that has something `missing` from the fast loops."""
+    if isinstance(config.algorithm, DirectConfig):
+        raise InputError(f"algorithm=direct cannot honour {missing}")
+    require_memory(config, task, "stock")
+    return TrainingPlan(task, "stock", f"The fast learner does not cover {missing}.")

@@ -10,10 +10,12 @@ from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.env.task import PortfolioClass
 from benchmarl_pm.training.agent_models import model_of
 from benchmarl_pm.training.config import TrainingConfig
+from benchmarl_pm.training.direct import DirectConfig
 from benchmarl_pm.training.memory_limit import memory_limit
 
 _BYTES_PER_VALUE = 4  # float32
 _FAST_ARRAYS = 20  # of one value by frame, agent and asset: holdings, actions, draws, targets and their copies
+_REPLAY_ARRAYS = 9  # holdings, actions and next holdings, and twice that again while they are checkpointed
 _BATCH_COPIES = 4  # as a batch passes from the collector through the buffer to the update
 _WEIGHT_COPIES = 8  # the weight, its gradient and Adam's two moments, and all that again for a checkpoint
 
@@ -38,11 +40,14 @@ def require_sampler(config: TrainingConfig) -> None:
             ) from None
 
 
+def memory_needed(config: TrainingConfig, task: PortfolioClass, loop: str) -> int:
+    """Bytes, for one seed. It counts the frames held and the networks, which between them dwarf the rest."""
+    count = {"compiled": _values_in_compiled, "general": _values_in_general, "stock": _values_in_frames}[loop]
+    return _BYTES_PER_VALUE * (count(config, task) + _WEIGHT_COPIES * _network_weights(config, task))
+
+
 def require_memory(config: TrainingConfig, task: PortfolioClass, loop: str) -> None:
-    """Counts the frames held and the networks, which between them dwarf the rest."""
-    frame_values = _values_in_fast_batch(config, task) if loop == "fast" else _values_in_frames(config, task)
-    network_values = _WEIGHT_COPIES * _network_weights(config, task)
-    needed, present = _BYTES_PER_VALUE * (frame_values + network_values), memory_limit()
+    needed, present = memory_needed(config, task, loop), memory_limit()
     if needed <= present:
         return
     if config.algorithm.on_policy():
@@ -56,8 +61,17 @@ def require_memory(config: TrainingConfig, task: PortfolioClass, loop: str) -> N
     )
 
 
-def _values_in_fast_batch(config: TrainingConfig, task: PortfolioClass) -> int:
-    """The fast learner stores no observations."""
+def _values_in_general(config: TrainingConfig, task: PortfolioClass) -> int:
+    """It stores the market once for each turn. The direct learner also keeps a whole batch's graph."""
+    experiment, on_policy, game = config.experiment, config.algorithm.on_policy(), task.game("train")
+    frames, observation = experiment.collected_frames_per_batch(on_policy), math.prod(game.observation_shape)
+    arrays = _FAST_ARRAYS * frames + (0 if on_policy else _REPLAY_ARRAYS * experiment.off_policy_memory_size)
+    graph = _BATCH_COPIES * frames * game.n_agents if isinstance(config.algorithm, DirectConfig) else 0
+    return arrays * game.n_agents * game.n_assets + (2 * game.turns + graph) * observation
+
+
+def _values_in_compiled(config: TrainingConfig, task: PortfolioClass) -> int:
+    """It stores no observations."""
     game, frames = task.game("train"), config.experiment.on_policy_collected_frames_per_batch
     noise_arrays = config.experiment.on_policy_n_minibatch_iters  # one for each epoch's entropy estimate
     array_size = frames * game.n_agents * game.n_assets

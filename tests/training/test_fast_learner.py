@@ -8,7 +8,7 @@ from benchmarl.experiment import Callback
 from numba import njit
 
 from benchmarl_pm.core.errors import RunError
-from benchmarl_pm.training.fast import arithmetic
+from benchmarl_pm.training.compiled import arithmetic
 from tests.making import experiment
 
 

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from benchmarl_pm import InputError
-from benchmarl_pm.training.fast import compilation
+from benchmarl_pm.training.compiled import compilation
 from benchmarl_pm.training.memory_limit import memory_limit
 from tests.making import experiment
 
@@ -74,7 +74,7 @@ def test_kernels_compile_where_no_cache_can_be_written(tmp_path, monkeypatch):
 
 
 def test_each_kind_of_processor_has_a_cache_of_its_own(tmp_path):
-    script = "from benchmarl_pm.training.fast.compilation import cached_njit\ncached_njit()(lambda x: x + 1)(1)\n"
+    script = "from benchmarl_pm.training.compiled.compilation import cached_njit\ncached_njit()(lambda x: x + 1)(1)\n"
     (tmp_path / "script.py").write_text(script)
     for processor in {}, {"NUMBA_CPU_NAME": "generic"}:
         variables = os.environ | processor | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}

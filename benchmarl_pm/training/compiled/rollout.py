@@ -6,8 +6,9 @@ import numpy as np
 
 from benchmarl_pm.env.game import Game, State
 from benchmarl_pm.env.observation import Observer
-from benchmarl_pm.training.fast.distribution import Distribution, sample
-from benchmarl_pm.training.fast.mlp import Frames, Memo, Net
+from benchmarl_pm.training.batch import Steps
+from benchmarl_pm.training.compiled.distribution import Distribution, sample
+from benchmarl_pm.training.compiled.mlp import Frames, Memo, Net
 
 
 class Tables:
@@ -39,9 +40,21 @@ class Rollout:
     log_density: np.ndarray
     targets: np.ndarray
     rewards: np.ndarray
+    net_returns: np.ndarray
+    penalties: np.ndarray
     next_closes: np.ndarray  # after each step, before any reset
     next_holdings: np.ndarray
-    ends: np.ndarray  # by step alone: episodes are equally long, so they end together
+    starts: np.ndarray  # by step alone: episodes are equally long, so they start and end together
+    ends: np.ndarray
+
+    def steps(self, with_log_prob: bool) -> Steps:
+        acted = {"action": self.actions}
+        if with_log_prob:
+            jacobian = 2 * np.log(np.cosh(self.draws)).sum(-1) if self.squashed else 0
+            acted["log_prob"] = self.log_density + jacobian
+        info = {"net_return": self.net_returns, "penalty": self.penalties}
+        seen = self.closes, self.next_closes, self.holdings, self.next_holdings
+        return Steps(*seen, acted, self.rewards, info, self.starts, self.ends)
 
 
 @dataclass(frozen=True)
@@ -65,9 +78,10 @@ def roll_out(
         ]
         actions, draws, density = (np.array(part).swapaxes(0, 1) for part in zip(*drawn, strict=True))
         state, result = game.step(state, np.ascontiguousarray(actions if squashed else actions.clip(-1, 1), float))
-        over = state.age[0] == game.length
+        first, over = state.age[0] == 1, state.age[0] == game.length
+        outcome = result.targets, result.reward, result.net_return, result.penalty
         following = game.closes[state.turn], game.holdings(state)
-        steps.append((closes, holdings, actions, draws, density, result.targets, result.reward, *following, over))
+        steps.append((closes, holdings, actions, draws, density, *outcome, *following, first, over))
         if over:
             state = game.reset(game.first_turns(rng, len(closes)))
     return Rollout(squashed, *map(np.array, zip(*steps, strict=True))), state

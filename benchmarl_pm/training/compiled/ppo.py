@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarl_pm.training.fast.arithmetic import f32, inlined, kernel
-from benchmarl_pm.training.fast.distribution import (
+from benchmarl_pm.training.compiled.arithmetic import f32, inlined, kernel
+from benchmarl_pm.training.compiled.distribution import (
     Distribution,
     estimate_entropy,
     exact_entropy,
@@ -13,7 +13,7 @@ from benchmarl_pm.training.fast.distribution import (
     read_outputs,
     score_draws,
 )
-from benchmarl_pm.training.fast.mlp import CHUNK, Adam, Frames, Net, backward, descend, forward, workspace
+from benchmarl_pm.training.compiled.mlp import CHUNK, Adam, Frames, Net, backward, descend, forward, workspace
 
 ACTOR_FIGURES = (
     "loss_objective", "loss_entropy", "entropy", "clip_fraction", "kl_approx", "ESS", "grad_norm_loss_objective"

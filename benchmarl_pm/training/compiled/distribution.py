@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarl_pm.training.fast.arithmetic import exp, f32, inlined, kernel, log, tanh
-from benchmarl_pm.training.fast.mlp import Frames, Memo, Net, outputs
+from benchmarl_pm.training.compiled.arithmetic import exp, f32, inlined, kernel, log, tanh
+from benchmarl_pm.training.compiled.mlp import Frames, Memo, Net, outputs
 
 _U_LIMIT = math.atanh(f32(1 - 1e-6))  # TorchRL keeps actions this far inside (−1, 1)
 _LOG_ROOT_2PI = math.log(2 * math.pi) / 2

@@ -4,8 +4,9 @@ import numpy as np
 import torch
 from tensordict import TensorDictBase
 
-from benchmarl_pm.training.fast.arithmetic import COLUMNS, ROWS, aligned_zeros
-from benchmarl_pm.training.fast.mlp import Adam, Net, layer
+from benchmarl_pm.training.compiled.arithmetic import COLUMNS, ROWS, aligned_zeros
+from benchmarl_pm.training.compiled.mlp import Adam, Net, layer
+from benchmarl_pm.training.coverage import is_plain_adam
 
 
 class Mirror:
@@ -37,6 +38,12 @@ class Mirror:
             for key, restored in optimizer.state[parameter].items():
                 state[key].copy_(restored)
             optimizer.state[parameter] = state
+        self.state, self.addresses = optimizer.state, [parameter.data_ptr() for parameter in self.parameters]
+
+    def mirrors(self, optimizer: torch.optim.Optimizer) -> bool:
+        """Whether it is still linked to the parameters, and to `optimizer` as plain Adam."""
+        is_linked = optimizer.state is self.state and [each.data_ptr() for each in self.parameters] == self.addresses
+        return is_linked and is_plain_adam(optimizer, self.parameters)
 
     def _views(self, buffer: np.ndarray) -> list[torch.Tensor]:
         views = []

@@ -1,6 +1,6 @@
 """IPPO and MAPPO on the compiled kernels, for a BenchMARL experiment with one agent in each group."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,14 +14,14 @@ from tensordict.nn.utils import mappings
 from benchmarl_pm.core.errors import RunError
 from benchmarl_pm.env.game import Game, State
 from benchmarl_pm.training.agent_models import model_of
-from benchmarl_pm.training.fast import ppo
-from benchmarl_pm.training.fast.batch import as_batch
-from benchmarl_pm.training.fast.coverage import listens, loss_settings
-from benchmarl_pm.training.fast.distribution import Distribution
-from benchmarl_pm.training.fast.migration import stored_state
-from benchmarl_pm.training.fast.mirror import Mirror
-from benchmarl_pm.training.fast.mlp import Frames, Memo, outputs
-from benchmarl_pm.training.fast.rollout import Actors, Rollout, Tables, roll_out
+from benchmarl_pm.training.batch import as_batch, rewards_in, running_sums
+from benchmarl_pm.training.compiled import ppo
+from benchmarl_pm.training.compiled.distribution import Distribution
+from benchmarl_pm.training.compiled.mirror import Mirror
+from benchmarl_pm.training.compiled.mlp import Frames, Memo, outputs
+from benchmarl_pm.training.compiled.rollout import Actors, Rollout, Tables, roll_out
+from benchmarl_pm.training.coverage import listens
+from benchmarl_pm.training.migration import stored_state
 
 
 class Collected(NamedTuple):
@@ -31,14 +31,14 @@ class Collected(NamedTuple):
     state: State
 
 
-class FastLearner:
+class CompiledLearner:
     """Given the advantages, every actor and critic trains alone, so each can take a core.
 
     Random numbers depend only on the seed, the iteration and the net, and so results not on the number of cores.
     """
 
     def __init__(self, experiment: Experiment) -> None:
-        self.experiment = experiment
+        self.experiment, self.experiments = experiment, [experiment]
         self.groups = list(experiment.group_map)
         self.actors = [self._mirror(group, "actor", "loss_objective", experiment.model_config) for group in self.groups]
         self.critics = [self._mirror(g, "critic", "loss_critic", experiment.critic_model_config) for g in self.groups]
@@ -69,30 +69,32 @@ class FastLearner:
             self.latest = Collected(seed, weights, *roll_out(self.game, self.team, self.state, noise, rng))
         return self.latest
 
-    def collect(self) -> TensorDictBase:
+    def collect(self) -> list[TensorDictBase]:
+        self._require_mirrored()
         self.rollout, self.state = self._collected(self.experiment.iteration_seed())[2:]
-        totals = np.empty_like(self.rollout.rewards)
-        for step, ended in enumerate(self.rollout.ends):
-            totals[step] = self.earned + self.rollout.rewards[step]
-            self.earned = totals[step] * (not ended)
-        full = listens(self.experiment.callbacks, "on_batch_collected")
-        batch = as_batch(self.rollout, totals, self.groups, self.game.observer if full else None)
-        self.shown = batch.clone() if full else None
-        return batch
+        totals, self.earned = running_sums(self.rollout.rewards, self.rollout.ends, self.earned)
+        return [self._batch(self.rollout, totals, self.game, "on_batch_collected")]
+
+    def _batch(self, rollout: Rollout, totals: np.ndarray, game: Game, hook: str) -> TensorDictBase:
+        in_full = listens(self.experiment.callbacks, hook)
+        return as_batch(rollout.steps(in_full), totals, self.experiment.group_map, game.observer if in_full else None)
 
     def play(self, game: Game) -> Rollout:
         """One episode of `game` with the policy's deterministic actions."""
         no_noise = np.zeros((game.length, game.n_agents, 1, game.n_assets), np.float32)
         return roll_out(game, self.team, game.reset(np.zeros(1, int)), no_noise, np.random.default_rng(0))[0]
 
-    def evaluation(self, game: Game) -> TensorDictBase:
-        rollout, full = self.play(game), listens(self.experiment.callbacks, "on_evaluation_end")
-        return as_batch(rollout, rollout.rewards.cumsum(0), self.groups, game.observer if full else None)[0]
+    def evaluation(self) -> list[TensorDictBase]:
+        game = self.experiment.task.game("validation")
+        rollout = self.play(game)
+        return [self._batch(rollout, rollout.rewards.cumsum(0), game, "on_evaluation_end")[0]]
 
-    def update(self, batch: TensorDictBase) -> dict[str, TensorDictBase]:
-        self._refuse_edits(batch)
+    def update(self, batches: Sequence[TensorDictBase]) -> list[dict[str, TensorDictBase]]:
+        """The rewards are read back from the batch, where a callback may have reshaped them."""
+        self._require_mirrored()
         groups = [group for group in self.groups if group in self.experiment.train_group_map]
-        rewards = [batch["next", group, "reward"][..., 0, 0].T.contiguous().numpy() for group in groups]
+        by_agent = rewards_in(batches[0], self.experiment.group_map).permute(2, 1, 0).contiguous().numpy()
+        rewards = [by_agent[self.groups.index(group)] for group in groups]
         plans = list(self.pool.map(self._plan, map(self.groups.index, groups), rewards))
         jobs = [[self.pool.submit(job) for job in role] for role in zip(*plans, strict=True)]  # the actors first
         if jobs and self.threads > 1:  # playing takes one core and needs no critic, so it goes beside their training
@@ -103,17 +105,16 @@ class FastLearner:
         for group, *own in zip(groups, *jobs, strict=True):
             table = torch.from_numpy(np.column_stack([job.result() for job in own]).astype(np.float32))
             figures[group] = TensorDict(dict(zip(names, table.T, strict=True)), table.shape[:1])
-        return figures
+        return [figures]
 
-    def _refuse_edits(self, batch: TensorDictBase) -> None:
-        """A callback may reshape the rewards, which are read back from the batch, or add keys of its own."""
-        if self.experiment.callbacks:
-            now, first = loss_settings(self.experiment.losses), self.experiment.first_loss_settings
-            if changed := [name for name, value in first.items() if now.get(name) != value]:
-                raise RunError(f"a callback changed {changed[0]} in the loss, which needs learner.loop=stock")
-        for key, shown in () if self.shown is None else self.shown.items(True, True):
-            if key[-1] != "reward" and not torch.equal(batch.get(key), shown):
-                raise RunError(f"a callback changed {key} in the batch, which needs learner.loop=stock")
+    def _require_mirrored(self) -> None:
+        for group, *mirrors in zip(self.groups, self.actors, self.critics, strict=True):
+            optimizers = self.experiment.optimizers[group]
+            if not all(map(Mirror.mirrors, mirrors, (optimizers["loss_objective"], optimizers["loss_critic"]))):
+                raise RunError(
+                    f"a callback replaced or froze some of {group}'s parameters, or changed its kind of optimiser, "
+                    "which needs learner.loop=general"
+                )
 
     def _plan(self, agent: int, rewards: np.ndarray) -> tuple[Callable[[], np.ndarray], Callable[[], np.ndarray]]:
         """Estimate an agent's advantages, and return the training of its actor and of its critic, ready to run."""
@@ -126,13 +127,15 @@ class FastLearner:
         following, cut = np.roll(values, -1, axis=0), np.r_[rollout.ends[:-1], True]
         last = self._frames(viewer, rollout.next_holdings[cut], rollout.next_closes[cut])
         following[cut] = outputs(critic.net, last, memo, 1).reshape(-1, self.episodes)
-        advantage = ppo.advantages(rewards, values, following, rollout.ends, config.gamma, algorithm.lmbda).ravel()
+        loss = self.experiment.losses[self.groups[agent]]
+        gamma, lmbda = _number(loss.value_estimator.gamma), _number(loss.value_estimator.lmbda)
+        advantage = ppo.advantages(rewards, values, following, rollout.ends, gamma, lmbda).ravel()
 
         observed = states if viewer is not None else self._frames(agent, rollout.holdings, rollout.closes)
         draws, density = (_by_frame(array[:, :, agent]) for array in (rollout.draws, rollout.log_density))
         seen, targets = ppo.Experience(draws, density, advantage), advantage + values.ravel()
         orders, noise = self.shuffle(agent, len(advantage))
-        epsilon, bonus, coef = map(float, (algorithm.clip_epsilon, algorithm.entropy_coef, algorithm.critic_coef))
+        epsilon, bonus, coef = map(_number, (loss.clip_epsilon, loss.entropy_coeff, loss.critic_coeff))
         objective = ppo.Objective(epsilon, bonus, self.experiment.learner_config.normalize_advantage, self.distribution)
         size, clip = config.on_policy_minibatch_size, config.clip_grad_val
         return (
@@ -149,10 +152,11 @@ class FastLearner:
     def _frames(self, agent: int | None, holdings: np.ndarray, closes: np.ndarray) -> Frames:
         return self.team.tables.frames(agent, _by_frame(holdings), _by_frame(closes))
 
-    def state_dict(self) -> dict[str, Any]:
+    def state_dict(self, experiment: Experiment) -> dict[str, Any]:
         return {"state": [torch.tensor(array) for array in self.state.arrays()], "earned": torch.tensor(self.earned)}
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
+    def load_state_dicts(self, states: Sequence[dict[str, Any]]) -> None:
+        (state,) = states
         arrays = [array.numpy() for array in state["state"]]
         self.state = stored_state(arrays, self.game)
         self.earned = state["earned"].numpy()
@@ -161,3 +165,8 @@ class FastLearner:
 
 def _by_frame(array: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(array).reshape(-1, *array.shape[2:])
+
+
+def _number(setting: torch.Tensor) -> float:
+    """As it was written: 0.9, and not the float32 nearest to that."""
+    return float(str(setting.numpy()))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarl_pm.training.fast.arithmetic import ROWS, aligned_zeros, f32, inlined, kernel, multiply, tanh
+from benchmarl_pm.training.compiled.arithmetic import ROWS, aligned_zeros, f32, inlined, kernel, multiply, tanh
 
 CHUNK = 64  # frames passed through the layers at a time, so that their activations stay in cache
 

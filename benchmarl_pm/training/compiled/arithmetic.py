@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba import extending, njit, types
 from numba.core import cgutils, codegen
 
-from benchmarl_pm.training.fast.compilation import cached_njit
+from benchmarl_pm.training.compiled.compilation import cached_njit
 
 f32 = np.float32
 

@@ -1,0 +1,105 @@
+"""Gradient descent on a stack, as each group's own optimiser and BenchMARL's clipping would do it."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from benchmarl_pm.training.coverage import is_plain_adam
+from benchmarl_pm.training.general.cohort import Cohort, Group
+from benchmarl_pm.training.general.stack import Stack
+
+
+class Descent:
+    """Plain Adam takes one fused step on a group's rows, where its optimiser's moments live too.
+
+    Any other optimiser, or one that a callback has changed, steps by itself, which is slower.
+    """
+
+    def __init__(self, stack: Stack, cohort: Cohort, loss_name: str) -> None:
+        self.stack, self.cohort, self.groups, self.loss_name = stack, cohort, cohort.groups, loss_name
+        moments = [torch.zeros_like(stack.values) for _ in range(2)]
+        buffers = [stack.by_group(buffer) for buffer in (stack.values, stack.gradient, *moments)]
+        self.gradient, self.rows = buffers[1], list(zip(*buffers, strict=True))
+        self.steps = list(stack.values.new_zeros(len(self.groups), len(stack.parameters[0])))
+        self.states = [self._share_state(index, moments) for index in range(len(self.groups))]
+        self.fused: list[bool] = []
+
+    def _optimizer(self, group: Group) -> torch.optim.Optimizer:
+        return group.experiment.optimizers[group.name][self.loss_name]
+
+    def _share_state(self, index: int, moments: Sequence[Tensor]) -> dict | None:
+        optimizer, parameters = self._optimizer(self.groups[index]), self.stack.parameters[index]
+        if not is_plain_adam(optimizer, parameters):
+            return None
+        first, second = (self.stack.views(moment, index) for moment in moments)
+        for parameter, *views in zip(parameters, first, second, self.steps[index], strict=True):
+            state = dict(zip(("exp_avg", "exp_avg_sq", "step"), views, strict=True))
+            for key, restored in optimizer.state[parameter].items():
+                state[key].copy_(restored)
+            optimizer.state[parameter] = state
+        return optimizer.state
+
+    def begin_batch(self) -> None:
+        """Take in whatever callbacks have done to the weights and the optimisers."""
+        self.stack.adopt()
+        config, self.fused = self.cohort.experiment.config, []
+        by_norm = config.clip_grad_norm or config.clip_grad_val is None
+        for group, parameters, state in zip(self.groups, self.stack.parameters, self.states, strict=True):
+            optimizer = self._optimizer(group)
+            self.fused.append(by_norm and optimizer.state is state and is_plain_adam(optimizer, parameters))
+
+    def step(self, gradients: Sequence[Tensor]) -> Tensor:
+        """Descend by the gradients of the stack's leaves. Returns each group's norm of them, before clipping."""
+        torch._foreach_copy_(self.stack.leaf_gradients, gradients)
+        norms, limit = torch.linalg.vector_norm(self.gradient, dim=1), self.cohort.experiment.config.clip_grad_val
+        excess = norms.add(1e-6).div_(torch.inf if limit is None else limit).clamp_min_(1)
+        for index, group in enumerate(self.groups):
+            if group.trains and self.fused[index]:
+                self._fused_step(index, excess[index])
+            elif group.trains:
+                self._own_step(index)
+        return norms
+
+    def _fused_step(self, index: int, excess: Tensor) -> None:
+        options = self._optimizer(self.groups[index]).param_groups[0]
+        values, gradient, first_moment, second_moment = self.rows[index]
+        torch._fused_adam_(
+            [values],
+            [gradient],
+            [first_moment],
+            [second_moment],
+            [],
+            [self.steps[index].add_(1)[0]],
+            lr=options["lr"],
+            beta1=options["betas"][0],
+            beta2=options["betas"][1],
+            eps=options["eps"],
+            weight_decay=0,
+            amsgrad=False,
+            maximize=False,
+            grad_scale=excess,  # it divides the gradient
+        )
+
+    def _own_step(self, index: int) -> None:
+        group, stack = self.groups[index], self.stack
+        optimizer = self._optimizer(group)
+        for parameter, gradient in zip(stack.parameters[index], stack.views(stack.gradient, index), strict=True):
+            parameter.grad = gradient if parameter.requires_grad else None
+        for options in optimizer.param_groups:
+            options["fused"] = None  # a fused kernel would take a parameter's rows to be adjacent
+        group.experiment.clip_gradients(optimizer)
+        optimizer.step()
+        optimizer.zero_grad()
+
+
+def gradients(loss: Tensor, *descents: Descent) -> Sequence[Tensor]:
+    """By the leaves of each stack in turn."""
+    leaves = [leaf for descent in descents for leaf in descent.stack.leaves]
+    return torch.autograd.grad(loss, leaves, materialize_grads=True, retain_graph=True)
+
+
+def descend(loss: Tensor, *descents: Descent) -> list[Tensor]:
+    """A step of each of `descents` on `loss`. Returns their gradients' norms."""
+    found = iter(gradients(loss, *descents))
+    return [descent.step([next(found) for _ in descent.stack.leaves]) for descent in descents]

@@ -1,0 +1,59 @@
+"""Learning by the exact gradient of an episode's net Sharpe ratio.
+
+Actions do not move the market, so an episode is a differentiable function of the policy: no critic or exploration.
+"""
+
+import torch
+from torch import Tensor
+
+from benchmarl_pm.env.game import Result
+from benchmarl_pm.training.general.algorithm import Algorithm, Played
+from benchmarl_pm.training.general.chance import Chance
+from benchmarl_pm.training.general.cohort import Figures
+from benchmarl_pm.training.general.descent import gradients
+
+
+class DirectAscent(Algorithm):
+    """A batch is one episode in each env, and makes one update."""
+
+    actor_loss = "loss_objective"
+    differentiates_game = True
+
+    def act(self, outputs: Tensor, noise: Tensor | None) -> Tensor:
+        return outputs.tanh()
+
+    def differentiate(self, played: Played) -> None:
+        """The whole team's loss counts, since an agent's weights are part of the others' penalties."""
+        by_episode = Result(*(field.unflatten(2, (-1, len(played.ends))) for field in played.results))
+        losses = self._losses(by_episode)
+        self.losses, self.gradients = losses.detach(), gradients(losses.sum(), self.actor_descent)
+
+    def update(self, played: Played, chance: Chance) -> Figures:
+        norms = self.actor_descent.step(self.gradients)
+        return {"loss_objective": self.losses[None, :, self.cohort.agents], "grad_norm_loss_objective": norms[None]}
+
+    def _losses(self, results: Result) -> Tensor:
+        """By (seed, agent), from results by (seed, agent, episode, step).
+
+        Agents rewarded by the DSR maximise the Sharpe ratio that it approximates.
+        """
+        game, rules, excess = self.cohort.game, self.cohort.game.rules, results.excess_return
+        if rules.shared_reward:
+            excess = excess.mean(1, keepdim=True).expand_as(excess)
+        steps_a_year = game.simulator.market.bars_per_year * game.turns / len(game.bars)
+        sharpe = steps_a_year**0.5 * excess.mean(-1) / (excess.var(-1) + 1e-12).sqrt()
+        sharpe = rules.reward_scale * sharpe - game.diversity.weight * results.penalty.mean(-1)
+        gains = [
+            sharpe[:, agent] if reward == "dsr" else results.reward[:, agent].mean(-1)
+            for agent, reward in enumerate(rules.per_agent(rules.reward))
+        ]
+        losses = -torch.stack(gains, 1).mean(-1)
+        anchor = self.cohort.experiment.algorithm.anchor
+        return losses + anchor * self._squared_tilt(results.targets) if anchor else losses
+
+    def _squared_tilt(self, targets: Tensor) -> Tensor:
+        """The mean of (N w − 1)², the squared tilt from equal weight relative to it, among an agent's N assets."""
+        game = self.cohort.game
+        assets = targets.new_tensor(game.actions.allowed.sum(-1) + game.rules.bids_for_cash)
+        squares, net = targets.square().sum(-1).mean((2, 3)), targets.sum(-1).mean((2, 3))
+        return assets * squares - 2 * net + 1

@@ -1,0 +1,94 @@
+"""Any other BenchMARL model, such as a user's own. It takes TensorDicts, so each group's is called by itself."""
+
+import torch
+from benchmarl.models import Model
+from tensordict import TensorDict, TensorDictBase
+from torch import Tensor
+
+from benchmarl_pm.env.observation import tilts
+from benchmarl_pm.training.agent_models import blank_memory
+from benchmarl_pm.training.general.cohort import Group
+from benchmarl_pm.training.general.networks.network import Memory, Network, Role
+from benchmarl_pm.training.general.stack import Stack
+
+
+class AnyModel(Network):
+    frames_at_once = 256
+
+    def __init__(self, role: Role) -> None:
+        super().__init__(role)
+        self.groups = role.cohort.groups
+        self.parameters = [role.parameters(group) for group in self.groups]
+        self.modules = [role.module(group) for group in self.groups]
+        flat = [own.flatten_keys(".") for own in self.parameters]
+        layers = [{name: [each] for name, each in own.items() if each.is_floating_point()} for own in flat]
+        self.stack = stack = Stack(layers, {name: each.shape for name, (each,) in layers[0].items()}, 1, 1)
+        for index, parameters in enumerate(stack.parameters):
+            for parameter, gradient in zip(parameters, stack.views(stack.gradient, index), strict=True):
+                if parameter.requires_grad:
+                    stack.leaves.append(parameter)
+                    stack.leaf_gradients.append(gradient)
+
+    def decide(
+        self,
+        seen: Tensor,
+        holdings: Tensor,
+        actions: Tensor | None = None,
+        starts: Tensor | None = None,
+        memory: Memory | None = None,
+    ) -> Tensor:
+        cohort, outputs, memories = self.role.cohort, [], []
+        for index, group in enumerate(self.groups):
+            seed, place = divmod(index, len(cohort.names))
+            agents = slice(place * cohort.group_size, (place + 1) * cohort.group_size)
+            inputs = self._observed(group, seen[seed], holdings[seed].transpose(0, 1), agents)
+            if actions is not None:
+                inputs[group.name, "action"] = actions[seed, agents].transpose(0, 1)
+            if memory is not None:
+                self._recall(inputs, group, {key: values[index] for key, values in memory.items()})
+            elif self.role.model_config.is_rnn:
+                inputs["is_init"] = (
+                    seen.new_zeros(len(inputs), 1, dtype=torch.bool) if starts is None else starts[seed].T
+                )
+                inputs = inputs.reshape(-1, cohort.sequence)
+            outputs.append(self._outputs(index, inputs))
+            memories.append(inputs.get(("next", group.name), {}))
+        if memory is not None:
+            memory |= {key: torch.stack([own[key] for own in memories]) for key in memories[0].keys()}  # noqa: SIM118
+        return torch.cat(outputs).unflatten(0, (cohort.seeds, -1))
+
+    def _observed(self, group: Group, market: Tensor, holdings: Tensor, agents: slice) -> TensorDict:
+        """A group's observations, or the state. `holdings` are the team's, by (frame, agent)."""
+        role, frames, per_asset = self.role, len(market), market.ndim == 3
+        own = TensorDict(batch_size=[frames, role.cohort.group_size])
+        shown = tilts(holdings) if per_asset else holdings
+        if role.is_central:
+            state = torch.cat([shown, market], 1).mT if per_asset else torch.cat([shown.flatten(1), market], 1)
+            return TensorDict({group.name: own, "state": state}, [frames])
+        markets = market[:, None].expand(*own.shape, *market.shape[1:])
+        if role.visible is not None:
+            markets = markets * (role.visible[agents, :, None] if per_asset else role.visible[agents])
+        shown = shown[:, role.cohort.agents][:, agents]
+        own["observation"] = (
+            torch.cat([shown[:, :, None], markets], 2).mT if per_asset else torch.cat([shown, markets], 2)
+        )
+        return TensorDict({group.name: own}, [frames])
+
+    def _recall(self, inputs: TensorDictBase, group: Group, memory: Memory) -> None:
+        own, device = inputs[group.name], self.role.cohort.device
+        for key, blank in blank_memory(self.role.model_config, group.name).items():
+            own[key] = memory[key] if memory else blank.to(device).expand(*own.shape, *blank.shape)
+            inputs["is_init"] = torch.full((len(inputs), 1), not memory, device=device)
+
+    def _outputs(self, index: int, inputs: TensorDictBase) -> Tensor:
+        """An actor's by (agent, frame, output), and a critic's by (agent, twin, frame)."""
+        role, module, parameters = self.role, self.modules[index], self.parameters[index]
+        if role.is_actor:
+            model = next(part for part in module.modules() if isinstance(part, Model))
+            with parameters.to_module(module):
+                return model(inputs)[model.out_key].flatten(0, inputs.ndim - 1).transpose(0, 1)
+        key, values = (self.groups[index].name, "state_value" if role.name == "critic" else "state_action_value"), []
+        for twin in parameters.unbind(0) if role.name.endswith("qvalue") else [parameters]:
+            with twin.to_module(module):
+                values.append(module(inputs.copy())[key].reshape(-1, role.cohort.group_size).T)
+        return torch.stack(values, 1)

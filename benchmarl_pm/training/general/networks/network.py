@@ -1,0 +1,133 @@
+"""What every network of the general learner has: a role, a stack of weights, and two stages."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+
+import torch
+from tensordict import TensorDict, TensorDictBase
+from torch import Tensor, nn
+
+from benchmarl_pm.training.agent_models import model_of
+from benchmarl_pm.training.direct import Direct
+from benchmarl_pm.training.general.cohort import Cohort, Group
+from benchmarl_pm.training.general.stack import Layers, Stack
+
+Memory = dict[
+    str, Tensor
+]  # a recurrent network's, between steps. It is empty when episodes start, and seeds come first
+
+
+class Role:
+    """Which copies of a network a cohort has, and what each reads. Copies run by seed, then agent, then twin."""
+
+    def __init__(self, cohort: Cohort, name: str) -> None:
+        experiment, algorithm = cohort.experiment, cohort.experiment.algorithm
+        self.cohort, self.name, self.is_actor = cohort, name, name == "actor"
+        config = experiment.model_config if self.is_actor else experiment.critic_model_config
+        self.model_config = model_of(config, cohort.names[0])
+        self.is_central = not self.is_actor and algorithm.has_centralized_critic
+        self.is_shared = experiment.config.share_policy_params if self.is_actor else algorithm.share_param_critic
+        self.twins = algorithm.num_qvalue_nets if name.endswith("qvalue") else 1
+        self.per_group = 1 if self.is_shared else cohort.group_size  # copies, twins apart
+        self.per_seed = self.per_group * len(cohort.names)
+        # A copy that agents share takes their frames one after another, unless it reads the whole team anyway.
+        self.agents_per_copy = 1 if self.is_central else cohort.n_agents // self.per_seed
+        self.books = cohort.game.n_agents if self.is_central else 1  # whose holdings a copy reads
+        visible = cohort.game.observer.visible_market[cohort.agents]
+        sees_all = self.is_central or visible.all()
+        self.visible = None if sees_all else torch.from_numpy(visible).to(cohort.device)  # (agents, market's values)
+
+    def module(self, group: Group) -> nn.Module:
+        """BenchMARL's, which has weights only while `parameters` are lent to it."""
+        if isinstance(group.experiment.algorithm, Direct):
+            return group.loss.actor
+        return getattr(group.loss, f"{self.name.removeprefix('target_')}_network")
+
+    def parameters(self, group: Group) -> TensorDictBase:
+        if isinstance(group.experiment.algorithm, Direct):
+            return TensorDict.from_module(group.loss.actor)
+        return getattr(group.loss, f"{self.name}_network_params")
+
+    def holdings_by_copy(self, holdings: Tensor) -> Tensor:
+        """From the whole team's."""
+        return self.by_copy(holdings if self.is_central else holdings[:, self.cohort.agents])
+
+    def by_copy(self, values: Tensor) -> Tensor:
+        """From (seeds, agents, frames, assets) to (copies, frames, books × assets)."""
+        if self.is_central:
+            return repeated(values.transpose(1, 2).flatten(2), self.per_seed * self.twins)
+        return repeated(values.reshape(self.cohort.seeds * self.per_seed, -1, values.shape[-1]), self.twins)
+
+    def by_agent(self, outputs: Tensor) -> Tensor:
+        """From (copies, frames, outputs) to an actor's (seeds, agents, frames, outputs).
+
+        A critic's values become (seeds, agents, twins, frames).
+        """
+        seeds, agents = self.cohort.seeds, self.cohort.n_agents
+        if self.is_actor:
+            return outputs.reshape(seeds, agents, -1, outputs.shape[-1])
+        if self.agents_per_copy > 1:
+            return outputs.reshape(seeds, self.twins, agents, -1).transpose(1, 2)
+        values = outputs.reshape(seeds, self.per_seed, self.twins, -1)
+        return values if self.per_seed == agents else values.expand(-1, agents, -1, -1)
+
+    def masked(self, weights: Tensor) -> Tensor:
+        """Weights by (copy, output, market's value), with zeros for what lies beyond an agent's look-back."""
+        if self.visible is None:
+            return weights
+        return weights * repeated(self.visible.repeat(self.cohort.seeds, 1), self.twins)[:, None]
+
+
+class Network(ABC):
+    """It reads the market, which no action changes, and then decides from that and the agents' own values."""
+
+    stack: Stack
+    frames_at_once = 2048  # of each seed, where there is a choice
+
+    def __init__(self, role: Role) -> None:
+        self.role = role
+
+    def __call__(
+        self, market: Tensor, holdings: Tensor, actions: Tensor | None = None, starts: Tensor | None = None
+    ) -> Tensor:
+        return self.decide(self.read(market), holdings, actions, starts)
+
+    def read(self, market: Tensor) -> Tensor:
+        """All that can be computed from the rows of a `MarketTable` alone. Its second axis is the frame."""
+        return market
+
+    @abstractmethod
+    def decide(
+        self,
+        seen: Tensor,
+        holdings: Tensor,
+        actions: Tensor | None = None,
+        starts: Tensor | None = None,
+        memory: Memory | None = None,
+    ) -> Tensor:
+        """Outputs as `Role.by_agent` gives them, from the team's holdings and, for a Q-function, the cohort's actions.
+
+        Given a `memory`, the frames are one step of each env, and it is brought up to date. Otherwise they are
+        sequences, and a recurrent network forgets where each begins and wherever `starts` holds.
+        """
+
+
+def stack_of(role: Role) -> Stack:
+    """Of one of the models that are known here. A weight's name is its part and layer, as in `mlp.0.weight`."""
+    groups = [_layers(role.parameters(group)) for group in role.cohort.groups]
+    shapes = {name: first.shape[-2 if "weight" in name else -1 :] for name, (first, *_) in groups[0].items()}
+    return Stack(groups, shapes, role.per_group, role.twins)
+
+
+def _layers(parameters: TensorDictBase) -> Layers:
+    """After a part's name, a key holds `params` if the weight is all agents', and otherwise one agent's number."""
+    layers = defaultdict(list)
+    for key, parameter in parameters.items(include_nested=True, leaves_only=True):
+        start = next(index for index, word in enumerate(key) if word in ("mlp", "gru", "lstm", "nets"))
+        layers[".".join([key[start], *key[start + 2 :]])].append(parameter)
+    return layers
+
+
+def repeated(values: Tensor, times: int) -> Tensor:
+    """Each entry of the first axis, `times` in a row."""
+    return values if times == 1 else values[:, None].expand(-1, times, *values.shape[1:]).flatten(0, 1)

@@ -1,0 +1,111 @@
+"""Playing the game with the general learner's actors."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from benchmarl_pm.env.game import Game, Result, State
+from benchmarl_pm.portfolio.arrays import Array, namespace
+from benchmarl_pm.training.general.algorithm import Algorithm, Played
+from benchmarl_pm.training.general.chance import Chance
+from benchmarl_pm.training.general.frames import Transitions
+from benchmarl_pm.training.general.market_table import MarketTable
+from benchmarl_pm.training.general.networks import Memory
+
+
+@dataclass
+class Episodes:
+    """Those under way, which are all of one age. The game's first axis holds one seed's envs after another's."""
+
+    state: State
+    age: int
+    memories: list[Memory]  # each cohort's
+
+
+class Player:
+    """`game` is on NumPy, or on torch where it is differentiated or runs on another device."""
+
+    def __init__(self, game: Game, table: MarketTable, algorithms: Sequence[Algorithm]) -> None:
+        self.game, self.table, self.algorithms = game, table, algorithms
+        self.seeds, self.device = algorithms[0].cohort.seeds, algorithms[0].cohort.device
+
+    def begin(self, turns: np.ndarray) -> Episodes:
+        return Episodes(self.game.reset(self.for_game(torch.from_numpy(turns))), 0, [{} for _ in self.algorithms])
+
+    def begin_anywhere(self, envs: int, chance: Chance) -> Episodes:
+        return self.begin(np.concatenate([self.game.first_turns(rng, envs) for rng in chance.for_starts]))
+
+    def play(
+        self, episodes: Episodes, steps: int, chance: Chance, noise: Tensor | None = None, actions: Tensor | None = None
+    ) -> tuple[Played, Episodes]:
+        """Take `steps` steps, and start anew whenever episodes end.
+
+        `noise` explores, and `actions` overrule the actors. Both are by (seed, agent, step, env, asset).
+        """
+        game, envs = self.game, len(episodes.state.turn) // self.seeds
+        before, after, outputs, taken, results, ages = [], [], [], [], [], []
+        while len(ages) < steps:
+            state, length = episodes.state, min(steps - len(ages), game.length - episodes.age)
+            for age, markets in enumerate(self._markets(state, length), episodes.age):
+                step = len(ages)
+                output, action = self._act(
+                    markets, state, episodes.memories, noise if noise is None else noise[:, :, step]
+                )
+                action = action if actions is None else actions[:, :, step]
+                before.append(state)
+                state, result = game.step(state, self.for_game(action.transpose(1, 2).flatten(0, 1).clamp(-1, 1)))
+                for record, value in (after, state), (outputs, output), (taken, action), (results, result), (ages, age):
+                    record.append(value)
+            is_over = episodes.age + length == game.length
+            episodes = (
+                self.begin_anywhere(envs, chance) if is_over else Episodes(state, ages[-1] + 1, episodes.memories)
+            )
+
+        outcome = Result(*map(self._by_frame, zip(*results, strict=True)))
+        with torch.no_grad():
+            turns = self._by_frame([state.turn[:, None] for state in before])
+            starts = torch.tensor([age == 0 for age in ages] * envs, device=self.device).expand_as(turns)
+            holdings, next_holdings = (
+                self._by_frame([*map(game.holdings, states)]).float() for states in (before, after)
+            )
+            all_outputs, all_actions = (torch.stack(record, 3).flatten(2, 3) for record in (outputs, taken))
+            transitions = Transitions(turns, starts, holdings, all_actions, outcome.reward.float(), next_holdings)
+        noise = None if noise is None else noise.transpose(2, 3).flatten(2, 3)
+        return Played(transitions, all_outputs, noise, outcome, [age + 1 == game.length for age in ages]), episodes
+
+    def _markets(self, state: State, steps: int) -> Iterator[tuple[Tensor, ...]]:
+        """For each step, what each actor makes of the market. No action changes it, so many steps are read at once."""
+        first = torch.as_tensor(state.turn).to(self.device).view(self.seeds, 1, -1)
+        turns, envs = first + torch.arange(steps, device=self.device)[:, None], first.shape[-1]
+        frames_at_once = min(algorithm.actor.frames_at_once for algorithm in self.algorithms)
+        for chunk in turns.split(max(1, frames_at_once // envs), 1):
+            market = self.table[chunk.flatten(1)[:, None]]
+            yield from zip(*(each.actor.read(market).split(envs, 1) for each in self.algorithms), strict=True)
+
+    def _act(
+        self, markets: Sequence[Tensor], state: State, memories: Sequence[Memory], noise: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """The team's outputs and actions, by (seed, agent, env)."""
+        held = torch.as_tensor(self.game.holdings(state)).to(self.device, torch.float32)
+        holdings, outputs, actions = held.unflatten(0, (self.seeds, -1)).transpose(1, 2), [], []
+        for algorithm, seen, memory in zip(self.algorithms, markets, memories, strict=True):
+            outputs.append(algorithm.actor.decide(seen, holdings, memory=memory))
+            actions.append(algorithm.act(outputs[-1], noise if noise is None else noise[:, algorithm.cohort.agents]))
+        return (outputs[0], actions[0]) if len(outputs) == 1 else (torch.cat(outputs, 1), torch.cat(actions, 1))
+
+    def for_game(self, values: Tensor) -> Array:
+        """As the game's own arrays are: of its library and precision, and on its device."""
+        like = self.game.moments
+        if isinstance(like, np.ndarray):
+            return (values.double() if values.is_floating_point() else values).cpu().contiguous().numpy()
+        return values.to(like.device, like.dtype if values.is_floating_point() else None)
+
+    def _by_frame(self, steps: Sequence[Array]) -> Tensor:
+        """The game's arrays of each step, which are by (episode, agent), as one tensor by (seed, agent, frame)."""
+        stacked = torch.as_tensor(namespace(steps[0]).stack(steps, 1))
+        if stacked.device != self.device and stacked.is_floating_point():
+            stacked = stacked.float()  # not every device has float64
+        return stacked.to(self.device).flatten(0, 1).unflatten(0, (self.seeds, -1)).transpose(1, 2)

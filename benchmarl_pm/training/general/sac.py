@@ -1,0 +1,84 @@
+"""Soft actor-critic (Haarnoja et al., 2018), as BenchMARL's ISAC and MASAC compute it."""
+
+import torch
+from torch import Tensor
+
+from benchmarl_pm.training.general.algorithm import Played
+from benchmarl_pm.training.general.chance import Chance
+from benchmarl_pm.training.general.cohort import Cohort, Figures
+from benchmarl_pm.training.general.descent import Descent, gradients
+from benchmarl_pm.training.general.distributions import Gaussian
+from benchmarl_pm.training.general.frames import Transitions
+from benchmarl_pm.training.general.market_table import MarketTable
+from benchmarl_pm.training.general.off_policy import OffPolicy
+from benchmarl_pm.training.general.stack import Stack
+
+
+class Sac(OffPolicy):
+    q_name = "qvalue"
+
+    def __init__(self, cohort: Cohort, table: MarketTable) -> None:
+        super().__init__(cohort, table)
+        self.policy, loss = Gaussian(cohort.experiment.algorithm), cohort.groups[0].loss
+        self.temperatures = Stack([{"log": [group.loss.log_alpha]} for group in cohort.groups], {"log": ()}, 1, 1)
+        self.log_alpha = self.temperatures.leaf("log").detach()
+        self.alpha_descent = None if loss.fixed_alpha else Descent(self.temperatures, cohort, "loss_alpha")
+        self.descents += filter(None, [self.alpha_descent])
+
+    def act(self, outputs: Tensor, noise: Tensor | None) -> Tensor:
+        return self.policy.act(outputs, noise)
+
+    def recorded(self, played: Played) -> dict[str, Tensor]:
+        return self.policy.recorded(played.outputs, played.noise)
+
+    def update(self, played: Played, chance: Chance) -> Figures:
+        self.temperatures.adopt()
+        self.target_entropy = self.cohort.setting(lambda group: group.loss.target_entropy)
+        return super().update(played, chance)
+
+    def _step(self, frames: Transitions, chance: Chance) -> dict[str, Tensor]:
+        cohort, log_alpha = self.cohort, self._bounded_log_alpha()
+        alpha = log_alpha.exp()
+        with torch.no_grad():
+            market = self.table[frames.turns + 1]
+            actions, log_prob = self._sample(self.actor(market, frames.next_holdings), chance)
+            soft_value = self.target_q(market, frames.next_holdings, actions).amin(2) - alpha * log_prob
+            targets = torch.addcmul(frames.rewards, self.gamma, soft_value)
+
+        market = self.table[frames.turns]
+        actions, log_prob = self._sample(self.actor(market, frames.holdings, starts=frames.starts), chance)
+        seen = self.q.read(market)
+        taken = self.q.decide(seen, frames.holdings, frames.actions[:, cohort.agents], frames.starts)
+        chosen = self.q.decide(seen, frames.holdings, actions, frames.starts)
+        q_loss = self._error(taken, targets).mean(-1).sum(2)
+        actor_loss = (alpha * log_prob - chosen.min(2).values).mean(-1)
+
+        # Both gradients are taken before either network moves.
+        by_actor = gradients(cohort.objective(actor_loss), self.actor_descent)
+        by_q = gradients(cohort.objective(q_loss), self.q_descent)
+        entropy = -log_prob.detach().mean(-1)
+        step = {"loss_actor": actor_loss.detach(), "loss_qvalue": q_loss.detach(), "entropy": entropy}
+        step["log_alpha"] = log_alpha[..., 0]
+        step["grad_norm_loss_actor"] = self.actor_descent.step(by_actor)
+        step["grad_norm_loss_qvalue"] = self.q_descent.step(by_q)
+        if self.alpha_descent:  # its loss is log α × (entropy − target)
+            surplus = entropy - self.target_entropy[..., 0]
+            step["grad_norm_loss_alpha"] = self.alpha_descent.step([surplus.view(-1, cohort.group_size).mean(1)])
+        return step
+
+    def _sample(self, outputs: Tensor, chance: Chance) -> tuple[Tensor, Tensor]:
+        """Reparametrised actions, and their log densities."""
+        loc, scale = self.policy.loc_and_scale(outputs)
+        draws, log_prob = self.policy.draw(loc, scale, chance.normal(*loc.shape[1:]))
+        return self.policy.action(draws), log_prob
+
+    def _bounded_log_alpha(self) -> Tensor:
+        loss = self.cohort.groups[0].loss
+        if loss.min_log_alpha is not None or loss.max_log_alpha is not None:
+            self.log_alpha.clamp_(loss.min_log_alpha, loss.max_log_alpha)
+        return self.cohort.by_agent(self.log_alpha.clone())
+
+    def _figures(self, steps: dict[str, Tensor]) -> Figures:
+        log_alpha = steps.pop("log_alpha")
+        surplus = steps["entropy"] - self.target_entropy[..., 0]
+        return steps | {"alpha": log_alpha.exp(), "loss_alpha": log_alpha * surplus}
