@@ -10,7 +10,7 @@ from benchmarl.experiment import Experiment
 from tensordict import TensorDict, TensorDictBase
 from torch import Tensor
 
-from benchmarl_pm.env.game import Game, State
+from benchmarl_pm.env.game import Game, Result, State
 from benchmarl_pm.env.torchrl_env import on_device
 from benchmarl_pm.training.batch import Steps, as_batch, rewards_in, running_sums
 from benchmarl_pm.training.coverage import listens
@@ -47,7 +47,7 @@ class GeneralLearner:
         self.game: Game = first.task.game("train")
         self.device, kind = torch.device(first.config.train_device), _ALGORITHMS[type(first.algorithm)]
         table = MarketTable(self.game, self.device)
-        self.algorithms: list[Algorithm] = [kind(cohort, table) for cohort in Cohort.all_of(experiments, self.game)]
+        self.algorithms: list[Any] = [kind(cohort, table) for cohort in Cohort.all_of(experiments, self.game)]
         self.is_direct = kind is DirectAscent
         self.player = Player(self._placed(self.game, self.is_direct), table, self.algorithms)
         self.validator: Player | None = None
@@ -74,7 +74,10 @@ class GeneralLearner:
         self._take_in_changes()
         if self.is_direct:
             episodes = self.player.begin_anywhere(self.envs, self.chance)
-            self.played = self.player.play(episodes, game.length, self.chance)[0]
+            played = self.player.play(episodes, game.length, self.chance)[0]
+            for algorithm in self.algorithms:
+                algorithm.differentiate(played)
+            self.played = played._replace(results=Result(*(field.detach() for field in played.results)))
             return
         steps = first.config.collected_frames_per_batch(first.on_policy) // self.envs
         shape = game.n_agents, steps, self.envs, game.n_assets
@@ -89,11 +92,7 @@ class GeneralLearner:
         rewards = torch.stack([rewards_in(batch, self.experiments[0].group_map) for batch in batches])
         transitions = self.played.transitions._replace(rewards=rewards.flatten(1, 2).mT.to(self.device))
         played = self.played._replace(transitions=transitions)
-        del self.played  # the direct learner's holds a graph
         self._take_in_changes()
-        for algorithm in self.algorithms:
-            if isinstance(algorithm, DirectAscent):
-                algorithm.differentiate(played)
 
         logs: list[dict[str, TensorDictBase]] = [{} for _ in self.experiments]
         for algorithm in self.algorithms:

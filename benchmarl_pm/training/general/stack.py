@@ -28,12 +28,17 @@ class Stack:
         self.gradient = torch.zeros_like(self.values)
         self.leaves: list[Tensor] = []  # what a loss is differentiated by
         self.leaf_gradients: list[Tensor] = []  # the part of `gradient` that belongs to each
+        self.places = [
+            place
+            for group, parameters in enumerate(self.parameters)
+            for place in zip(parameters, self.views(self.values, group), strict=True)
+        ]
         self.adopt()
 
     def adopt(self) -> None:
         """Make every parameter a view of `values`, once more if a callback has given it other data."""
-        for group, parameters in enumerate(self.parameters):
-            for parameter, view in zip(parameters, self.views(self.values, group), strict=True):
+        for parameter, view in self.places:
+            if parameter.data_ptr() != view.data_ptr():
                 parameter.data = view.copy_(parameter.detach())
 
     def by_group(self, buffer: Tensor) -> Tensor:

@@ -1,9 +1,11 @@
 """Any other BenchMARL model, such as a user's own. It takes TensorDicts, so each group's is called by itself."""
 
+from operator import itemgetter
+
 import torch
 from benchmarl.models import Model
 from tensordict import TensorDict, TensorDictBase
-from torch import Tensor
+from torch import Tensor, nn
 
 from benchmarl_pm.env.observation import tilts
 from benchmarl_pm.training.agent_models import blank_memory
@@ -18,16 +20,16 @@ class AnyModel(Network):
     def __init__(self, role: Role) -> None:
         super().__init__(role)
         self.groups = role.cohort.groups
-        self.parameters = [role.parameters(group) for group in self.groups]
         self.modules = [role.module(group) for group in self.groups]
-        flat = [own.flatten_keys(".") for own in self.parameters]
-        layers = [{name: [each] for name, each in own.items() if each.is_floating_point()} for own in flat]
-        self.stack = stack = Stack(layers, {name: each.shape for name, (each,) in layers[0].items()}, 1, 1)
-        for index, parameters in enumerate(stack.parameters):
-            for parameter, gradient in zip(parameters, stack.views(stack.gradient, index), strict=True):
-                if parameter.requires_grad:
-                    stack.leaves.append(parameter)
-                    stack.leaf_gradients.append(gradient)
+        self.parameters = [role.parameters(group).apply(lambda each: each, filter_empty=False) for group in self.groups]
+        by_key = [dict(own.items(include_nested=True, leaves_only=True)) for own in self.parameters]
+        keys = {str(key): key for key, each in by_key[0].items() if each.is_floating_point()}
+        layers = [{name: [own[key]] for name, key in keys.items()} for own in by_key]
+        self.stack = Stack(layers, {name: each.shape for name, (each,) in layers[0].items()}, agents=1, twins=1)
+        for index, own in enumerate(self.parameters):
+            for name, key in keys.items():
+                if isinstance(own[key], nn.Parameter):
+                    own[key] = self.stack.leaf(name, itemgetter(index))
 
     def decide(
         self,
