@@ -5,13 +5,13 @@ import tempfile
 from pathlib import Path
 
 import pandas as pd
-from benchmarks import allocation, backtesting, breadth, envs, training
+from benchmarks import allocation, backtesting, breadth, envs, learners, training
 from matplotlib.figure import Figure
 
 from benchmarl_pm.sweeps.worker import silenced
 
 ROOT = Path(__file__).parent.parent
-PARTS = ("training", "grid", "envs", "breadth", "allocation", "backtest")
+PARTS = ("training", "grid", "learners", "envs", "breadth", "allocation", "backtest")
 
 
 def main() -> None:
@@ -26,6 +26,7 @@ def main() -> None:
     parts = {
         "training": lambda scratch: training.single(scratch, training.peers_python(args.peers)),
         "grid": lambda scratch: training.grid(scratch, training.peers_python(args.peers)),
+        "learners": lambda scratch: learners.measure(scratch, training.peers_python(args.peers)),
         "backtest": lambda scratch: backtesting.measure(scratch, training.peers_python(args.peers)),
         "envs": envs.measure,
         "breadth": breadth.measure,
@@ -53,7 +54,7 @@ def draw(table: pd.DataFrame, path: Path) -> None:
     if not len(races):
         return
     figure = Figure((7, 1.2 * len(races) + 0.6), layout="constrained")
-    for axes, (work, race) in zip(figure.subplots(len(races), sharex=True, squeeze=False).flat, races, strict=True):
+    for axes, (work, race) in zip(figure.subplots(len(races), squeeze=False).flat, races, strict=True):
         speeds = [race["ours"].iloc[0], *race["theirs"]]
         bars = axes.barh(["benchmarl_pm", *race["peer"]], speeds, color=["#0072B2"] + ["#999999"] * len(race))
         axes.bar_label(bars, [f"{speed:,.0f}" for speed in speeds], padding=3)

@@ -11,7 +11,7 @@ from benchmarl_pm import evaluate, launch, predict
 from benchmarl_pm.results.comparison import compare
 
 
-def _assets(count: int) -> str:
+def assets(count: int) -> str:
     return f"task.tickers=[{','.join(f'S{number}' for number in range(count))}]"
 
 
@@ -26,22 +26,22 @@ MANY += " seed=range(4) hydra/launcher=joblib"
 CASES = {
     "IPPO: 2 agents, 11 assets, 8 years": FAST,
     "16 agents": "experiment.max_n_frames=24240 task.n_agents=16",
-    "6 assets": f"{FAST} {_assets(6)}",
-    "110 assets": f"experiment.max_n_frames=24240 {_assets(110)}",
-    "500 assets": f"experiment.max_n_frames=8080 {_assets(500)}",
+    "6 assets": f"{FAST} {assets(6)}",
+    "110 assets": f"experiment.max_n_frames=24240 {assets(110)}",
+    "500 assets": f"experiment.max_n_frames=8080 {assets(500)}",
     "3 years": f"{FAST} task.train=[2011-01-01,2013-12-31]",
     "30 years": f"{FAST} task.train=[1984-01-01,2013-12-31]",
     "15-minute bars, hourly decisions": f"{FAST} {INTRADAY} task.rebalance=4",
     "Layers of 256, 256 and 100": f"experiment.max_n_frames=24240 {WIDE}",
     "Monthly decisions, with a lag": f"{FAST} task.rebalance=monthly task.execution_lag=1",
     "Features, cash and partial moves": f"{FAST} task.features=[macd,rsi_14] task.cash=true task.trade_rate=0.2",
-    "A mixed team of specialists": f"{FAST} {_assets(6)} {SPECIALISTS} task.combine=sharpe",
+    "A mixed team of specialists": f"{FAST} {assets(6)} {SPECIALISTS} task.combine=sharpe",
     "diversity=distance": f"{FAST} diversity=distance",
-    "Asset-wise IPPO, 50 assets": f"{ASSET_WISE} {_assets(50)}",
-    "Asset-wise IPPO, 500 assets": f"{ASSET_WISE} {_assets(500)}",
+    "Asset-wise IPPO, 50 assets": f"{ASSET_WISE} {assets(50)}",
+    "Asset-wise IPPO, 500 assets": f"{ASSET_WISE} {assets(500)}",
     "Direct, MLP, daily": "algorithm=direct experiment.max_n_frames=20000",
-    "Recommended preset, 50 assets": f"{DIRECT} {_assets(50)}",
-    "Recommended preset, 500 assets": f"{DIRECT} {_assets(500)}",
+    "Recommended preset, 50 assets": f"{DIRECT} {assets(50)}",
+    "Recommended preset, 500 assets": f"{DIRECT} {assets(500)}",
 }
 
 

@@ -11,23 +11,18 @@ from torchrl.envs import TransformedEnv
 
 from benchmarl_pm import launch, parallel_env
 
-STOCK = {
-    "IPPO, stock loop": ("learner.loop=stock", "experiment.max_n_frames=16160"),
-    "IPPO with a GRU": ("model=layers/gru", "experiment.max_n_frames=8080"),
-    "IPPO with the asset-wise model": ("model=layers/asset_wise", "experiment.max_n_frames=8000"),
-    "ISAC": ("algorithm=isac", "experiment.max_n_frames=4000"),
-    "MADDPG": ("algorithm=maddpg", "experiment.max_n_frames=4000"),
-}
+STOCK = "data=synthetic", "learner.loop=stock", "experiment.max_n_frames=16160"
 
 
 def measure(scratch: Path) -> list[dict]:
     ours = parallel_env("data=synthetic", "task.episode_length=null")
-    rows = [row("A PettingZoo step by hand", "µs", _step_time(ours), "plain NumPy env", _step_time(Sectors()))]
-    for work, overrides in STOCK.items():
-        metrics, seconds = _with_env_time("data=synthetic", *overrides, folder=scratch / work)
-        rows.append(row(work, "frames/s", rate(metrics)))
-        rows.append(row(f"{work}, the env's share", "%", 100 * seconds / metrics["training"]["seconds"]))
-    return rows
+    by_hand = row("A PettingZoo step by hand", "µs", _step_time(ours), "plain NumPy env", _step_time(Sectors()))
+    metrics, seconds = _with_env_time(*STOCK, folder=scratch / "stock")
+    return [
+        by_hand,
+        row("IPPO, stock loop", "frames/s", rate(metrics)),
+        row("IPPO, stock loop, the env's share", "%", 100 * seconds / metrics["training"]["seconds"]),
+    ]
 
 
 def _step_time(env: Sectors, steps: int = 2000) -> float:

@@ -29,7 +29,7 @@ def peers_python(home: Path) -> Path:
     return python
 
 
-def _peer(python: object, script: str, *arguments: int) -> tuple[float, float]:
+def peer(python: object, script: str, *arguments: object) -> tuple[float, float]:
     """Frames a second, and the seconds of start-up and compilation that this leaves out."""
     timing = timed(python, PEERS / script, *arguments)
     frames, seconds = map(float, timing.output.split()[-2:])
@@ -37,7 +37,7 @@ def _peer(python: object, script: str, *arguments: int) -> tuple[float, float]:
 
 
 def _rejax(python: Path, runs: int) -> tuple[float, float]:
-    return max(_peer(python, "rejax_peer.py", runs, envs) for envs in (4, 96))  # its better shape of batch
+    return max(peer(python, "rejax_peer.py", runs, envs) for envs in (4, 96))  # its better shape of batch
 
 
 def single(scratch: Path, python: Path) -> list[dict]:
@@ -50,7 +50,7 @@ def single(scratch: Path, python: Path) -> list[dict]:
     ppo_timing, ppo = run(
         scratch / "ppo", "data=synthetic", "algorithm=ppo", "experiment.max_n_frames=453600", env=cold
     )
-    rejax, stack, sb3 = _rejax(python, 1), _peer(sys.executable, "thesis_stack.py"), _peer(python, "sb3_peer.py")
+    rejax, stack, sb3 = _rejax(python, 1), peer(sys.executable, "thesis_stack.py"), peer(python, "sb3_peer.py")
     return [
         row("One IPPO run", RATE, rate(ippo), "rejax", rejax[0]),
         row("One IPPO run", RATE, rate(ippo), "the thesis's stack", stack[0]),
@@ -70,13 +70,18 @@ def single(scratch: Path, python: Path) -> list[dict]:
     ]
 
 
+def grid_seconds(folder: Path) -> float:
+    """The time that a grid spent training, with its runs spread over the cores."""
+    busy = sum(json.loads(path.read_bytes())["training"]["seconds"] for path in folder.glob("*/metrics.json"))
+    return busy / min(len(psutil.Process().cpu_affinity()), GRID_RUNS)
+
+
 def grid(scratch: Path, python: Path) -> list[dict]:
     cores = psutil.Process().cpu_affinity()
     runs = "data=synthetic", f"seed=range({GRID_RUNS})", f"experiment.max_n_frames={GRID_FRAMES}"
     parallel = sweep(scratch / "parallel", *runs, "hydra/launcher=joblib")
     serial = sweep(scratch / "serial", *runs, "threads=1", cores=cores[:1])
-    busy = sum(json.loads(path.read_bytes())["training"]["seconds"] for path in scratch.glob("parallel/*/metrics.json"))
-    training, rejax = busy / min(len(cores), GRID_RUNS), _rejax(python, GRID_RUNS)
+    training, rejax = grid_seconds(scratch / "parallel"), _rejax(python, GRID_RUNS)
     work = f"A grid of {GRID_RUNS} runs"
     return [
         row(work, RATE, GRID_RUNS * GRID_FRAMES / training, "rejax, vmapped", rejax[0]),

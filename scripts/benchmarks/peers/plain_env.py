@@ -50,3 +50,15 @@ class Sectors(ParallelEnv):
         ended, over = dict.fromkeys(self.agents, False), dict.fromkeys(self.agents, self.day == DAYS + WINDOW)
         rewards = dict(zip(self.agents, reward, strict=True))
         return self.observe(), rewards, ended, over, {agent: {} for agent in self.agents}
+
+
+class OneAgent(gym.Env):
+    def __init__(self):
+        self.env = Sectors(agents=1)
+        self.observation_space, self.action_space = self.env.spaces
+
+    def reset(self, seed=None, options=None):
+        return self.env.reset()[0]["agent_0"], {}
+
+    def step(self, action):
+        return tuple(part["agent_0"] for part in self.env.step({"agent_0": action}))

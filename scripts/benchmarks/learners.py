@@ -1,0 +1,70 @@
+"""The other learners beside their peers and BenchMARL's own loop, at the same hyperparameters."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from benchmarks.breadth import assets
+from benchmarks.processes import rate, row, run, sweep
+from benchmarks.training import GRID_RUNS, RATE, grid_seconds, peer
+
+
+@dataclass(frozen=True)
+class Race:
+    overrides: str
+    frames: int
+    stock: str | None = None  # what shortens the run in BenchMARL's loop; None leaves that loop out
+    peers: dict[str, str] = field(default_factory=dict)  # each one's script and arguments
+
+
+def _frames(count: int) -> str:
+    return f"experiment.max_n_frames={count}"
+
+
+COMMON = "data=synthetic", "experiment.evaluation=false", "task.test=[2015-01-01,2015-12-31]"
+SHARED = "experiment.share_policy_params=true algorithm.share_param_critic=true"
+SMALL_BATCH = f"{_frames(2560)} experiment.on_policy_collected_frames_per_batch=2560"  # as many updates for each frame
+RACES = {
+    "ISAC": Race("algorithm=isac", 40_000, peers={"rejax SAC": "rejax_off_policy_peer.py sac"}),
+    "IDDPG": Race("algorithm=iddpg", 80_000, peers={"rejax TD3, as DDPG": "rejax_off_policy_peer.py ddpg"}),
+    "IPPO with a GRU": Race("model=layers/gru", 32_320, SMALL_BATCH, {"jitted JAX": "jax_recurrent_peer.py gru"}),
+    "IPPO with an LSTM": Race(
+        "model=layers/lstm",
+        32_320,
+        SMALL_BATCH,
+        {"jitted JAX": "jax_recurrent_peer.py lstm", "sb3-contrib": "sb3_recurrent_peer.py"},
+    ),
+    "Asset-wise IPPO, 50 assets": Race(
+        f"model=layers/asset_wise {assets(50)}", 140_000, _frames(8000), {"rejax": "rejax_asset_wise_peer.py 50 20"}
+    ),
+    "Asset-wise IPPO, 500 assets": Race(
+        f"model=layers/asset_wise {assets(500)}", 20_000, _frames(2000), {"rejax": "rejax_asset_wise_peer.py 500 2"}
+    ),
+    "IPPO with shared parameters": Race(SHARED, 242_400, _frames(16_160)),
+    "MASAC": Race("algorithm=masac", 40_000, _frames(4000)),
+    "MADDPG": Race("algorithm=maddpg", 80_000, _frames(8000)),
+}
+DIRECT_FRAMES = 120_000  # for each seed
+# One update a batch, since only the buffer matters. 100,000 frames fill it.
+FULL_BUFFER = "algorithm=isac", assets(50), _frames(100_000), "experiment.off_policy_n_optimizer_steps=1"
+
+
+def measure(scratch: Path, python: Path) -> list[dict]:
+    run(scratch / "warm-up", *COMMON, _frames(8080))  # compiles the kernels
+    rows = []
+    for number, (work, race) in enumerate(RACES.items()):
+        overrides = *COMMON, *race.overrides.split()
+        ours = rate(run(scratch / f"ours_{number}", *overrides, _frames(race.frames))[1])
+        for name, command in race.peers.items():
+            rows.append(row(work, RATE, ours, name, peer(python, *command.split())[0]))
+        if race.stock:
+            stock = run(scratch / f"stock_{number}", *overrides, "learner.loop=stock", *race.stock.split())[1]
+            rows.append(row(work, RATE, ours, "BenchMARL's loop", rate(stock)))
+    memory = run(scratch / "memory", *COMMON, *FULL_BUFFER)[0].megabytes
+    return [*rows, _direct(scratch / "direct", python), row("ISAC, 50 assets, full buffer, peak memory", "MB", memory)]
+
+
+def _direct(folder: Path, python: Path) -> dict:
+    seeds = f"seed=range({GRID_RUNS})", "hydra/launcher=joblib"
+    sweep(folder, *COMMON, "algorithm=direct", _frames(DIRECT_FRAMES), *seeds)
+    ours, theirs = GRID_RUNS * DIRECT_FRAMES / grid_seconds(folder), peer(python, "jax_direct_peer.py", GRID_RUNS)[0]
+    return row(f"Direct, {GRID_RUNS} seeds", RATE, ours, "JAX, vmapped", theirs)
