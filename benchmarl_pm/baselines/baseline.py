@@ -9,7 +9,8 @@ import numpy as np
 from benchmarl_pm.market.past import Past
 from benchmarl_pm.portfolio import Findings, Ledger, Simulator, Strategy
 from benchmarl_pm.portfolio.covariance import Lookback, trailing_returns
-from benchmarl_pm.portfolio.solver import Attempts, Unsolved
+from benchmarl_pm.portfolio.program import Unsolved
+from benchmarl_pm.portfolio.solver import Attempts
 
 Decide = Callable[[Past, np.ndarray], np.ndarray | None]  # the past and (assets,) holdings, to targets
 

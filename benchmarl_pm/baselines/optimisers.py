@@ -11,9 +11,11 @@ from benchmarl_pm.portfolio import Simulator, Strategy
 from benchmarl_pm.portfolio.allocator import Allocator
 from benchmarl_pm.portfolio.covariance import Covariance, Lookback, among, ledoit_wolf, trailing_returns
 from benchmarl_pm.portfolio.limits import Limits
+from benchmarl_pm.portfolio.low_rank import LowRank
 from benchmarl_pm.portfolio.optimiser import Terms
+from benchmarl_pm.portfolio.program import Program, Unsolved
 from benchmarl_pm.portfolio.region import DUST, Region
-from benchmarl_pm.portfolio.solver import Unsolved, solve
+from benchmarl_pm.portfolio.solver import solve
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,22 +81,22 @@ class MaxSharpe(Optimiser):
         return best if mean @ best > 0 else _least_variance(covariance, region)
 
 
-def _least_variance(covariance: np.ndarray, region: Region) -> np.ndarray:
+def _least_variance(covariance: LowRank, region: Region) -> np.ndarray:
     return region.minimise(covariance, covariance @ region.holdings)
 
 
-def _long_tangency(mean: np.ndarray, covariance: np.ndarray, region: Region) -> np.ndarray:
+def _long_tangency(mean: np.ndarray, covariance: LowRank, region: Region) -> np.ndarray:
     """With no limit but on shorts, the Sharpe ratio ignores scale: fix the mean, minimise the variance, and rescale."""
     free, zeros, one = region.free, np.zeros(region.free.sum()), np.ones(1)
     fixed_mean = (mean[free] / mean[free].max())[None]
-    sizes = solve(covariance[np.ix_(free, free)], zeros, (zeros, zeros + np.inf), fixed_mean, (one, one))
+    sizes = solve(Program(covariance, np.flatnonzero(free), zeros + 1, zeros, zeros + np.inf, fixed_mean, (one, one)))
     sizes[sizes < DUST] = 0
     weights = region.lower * ~free
     weights[free] = sizes / sizes.sum() * (region.net[0] - weights.sum())
     return weights
 
 
-def _search_frontier(mean: np.ndarray, covariance: np.ndarray, region: Region) -> np.ndarray:
+def _search_frontier(mean: np.ndarray, covariance: LowRank, region: Region) -> np.ndarray:
     """The Sharpe ratio has one peak along the efficient frontier: where the risk aversion equals mean / variance."""
     typical = np.log(max(abs(mean).max(), 1e-12) / covariance.diagonal().max())
     bold, timid = typical - 10, typical + 14  # logarithms of risk aversions on either side of the peak
@@ -103,6 +105,6 @@ def _search_frontier(mean: np.ndarray, covariance: np.ndarray, region: Region) -
         risk = np.exp(middle) * covariance
         weights = region.minimise(risk, risk @ region.holdings - mean)
         # Among equally good sizes of a book that is free to shrink, the margin settles on the largest.
-        too_bold = mean @ weights > (1 + 1e-4) * (weights @ risk @ weights)
+        too_bold = mean @ weights > (1 + 1e-4) * (weights @ (risk @ weights))
         bold, timid = (middle, timid) if too_bold else (bold, middle)
     return weights

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarl_pm.baselines.baseline import Rule
 from benchmarl_pm.portfolio.covariance import LEAST_VARIANCE, Covariance, sample, variances, with_variances
-from benchmarl_pm.portfolio.solver import Unsolved
+from benchmarl_pm.portfolio.program import Unsolved
 
 _NEWTON_STEPS = 200
 
@@ -41,13 +41,13 @@ class EqualRisk(Rule):
         """Spinu's (2013) damped Newton steps on ½ x'Cx − Σ ln x, for the correlations C."""
         covariance, count = self.covariance.estimate(excess), excess.shape[1]
         correlation = with_variances(covariance, np.ones(count))
-        np.fill_diagonal(correlation, 1)  # a constant price has none
-        x = np.full(count, np.sqrt(count / max(correlation.sum(), 1)))
+        correlation = correlation.plus_diagonal((1 - correlation.diagonal()).clip(0))  # a constant price has none
+        x = np.full(count, np.sqrt(count / max((correlation @ np.ones(count)).sum(), 1)))
         for _ in range(_NEWTON_STEPS):
             gradient = correlation @ x - 1 / x
-            step = np.linalg.solve(correlation + np.diag(x**-2), gradient)
+            step = correlation.plus_diagonal(x**-2).solve(gradient)
             x = x - step / (1 + abs(step / x).max())
-            if gradient @ step < 1e-20:
+            if abs(gradient @ step) < 1e-20:
                 weights = x / np.sqrt(covariance.diagonal().clip(LEAST_VARIANCE))
                 return weights / weights.sum()
             if x.max() > 1e6:
@@ -63,15 +63,16 @@ class HierarchicalRiskParity(Rule):
 
     def weights(self, excess: np.ndarray) -> np.ndarray:
         from scipy.cluster import hierarchy  # slow to import, and no other run needs it
+        from scipy.spatial.distance import squareform
 
         covariance, count = sample(excess), excess.shape[1]
         if count == 1:
             return np.ones(1)
-        correlation = with_variances(covariance, np.ones(count))[np.triu_indices(count, 1)]
+        correlation = squareform(with_variances(covariance, np.ones(count)).dense(), checks=False)
         distance = np.sqrt(((1 - correlation) / 2).clip(0, 1))
         order = hierarchy.leaves_list(hierarchy.linkage(distance, self.linkage, optimal_ordering=True))
         weights = np.empty(count)
-        weights[order] = _bisect(covariance[np.ix_(order, order)])
+        weights[order] = _bisect(covariance[order].dense())
         return weights
 
 

@@ -12,7 +12,8 @@ from benchmarl_pm.hierarchy.modes import MODES, Context, Mode
 from benchmarl_pm.hierarchy.settings import HierarchySettings
 from benchmarl_pm.market.past import Past
 from benchmarl_pm.portfolio import Findings, Ledger, Simulator, Strategy, backtest
-from benchmarl_pm.portfolio.solver import Attempts, Unsolved
+from benchmarl_pm.portfolio.program import Unsolved
+from benchmarl_pm.portfolio.solver import Attempts
 
 
 class Shadows(Strategy):

@@ -21,9 +21,9 @@ from benchmarl_pm.portfolio import Simulator
 from benchmarl_pm.portfolio.allocator import best
 from benchmarl_pm.portfolio.covariance import among, trailing_returns, variances, with_variances
 from benchmarl_pm.portfolio.optimiser import Terms
+from benchmarl_pm.portfolio.program import Unsolved
 from benchmarl_pm.portfolio.projection import in_proportion
 from benchmarl_pm.portfolio.region import Region
-from benchmarl_pm.portfolio.solver import Unsolved
 
 
 class View(NamedTuple):

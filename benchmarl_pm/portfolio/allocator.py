@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from benchmarl_pm.core.schema import Count, NonNegative, Positive
+from benchmarl_pm.portfolio.low_rank import LowRank
 from benchmarl_pm.portfolio.optimiser import Terms
+from benchmarl_pm.portfolio.program import Unsolved
 from benchmarl_pm.portfolio.region import Region
-from benchmarl_pm.portfolio.solver import Unsolved
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,16 +20,14 @@ class Allocator:
     top_n: Count | None
     concentration: Positive
 
-    def allocate(
-        self, mean: np.ndarray, covariance: np.ndarray, rate: float, region: Region, terms: Terms
-    ) -> np.ndarray:
+    def allocate(self, mean: np.ndarray, covariance: LowRank, rate: float, region: Region, terms: Terms) -> np.ndarray:
         """Maximise μ'w − λ w'Σw − κ (fees'|Δ| + ½ Λ Δ'Δ) over `region`, for trades Δ.
 
         μ, Σ and the `rate` that cash earns are per holding period. The rate matters only where cash may vary.
         """
         excess = mean if region.net[0] == region.net[1] else mean - rate
         risk = 2 * self.risk_aversion * covariance
-        hessian = risk + self.turnover_penalty * terms.impact * np.eye(len(mean))
+        hessian = risk.plus_diagonal(self.turnover_penalty * terms.impact)
         gradient = risk @ region.holdings - excess
         shortlist = self.top_n or len(mean)
         while True:

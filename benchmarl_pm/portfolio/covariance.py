@@ -9,6 +9,7 @@ from annotated_types import Ge
 
 from benchmarl_pm.core.schema import Fraction
 from benchmarl_pm.market.past import Past
+from benchmarl_pm.portfolio.low_rank import LowRank
 
 SEASONING = 20  # observations that an estimate needs before anything is bought on it
 LEAST_VARIANCE = 1e-16  # keeps a constant price from dividing by zero
@@ -39,43 +40,41 @@ def variances(returns: np.ndarray) -> np.ndarray:
     return returns.var(0, ddof=1).clip(LEAST_VARIANCE)
 
 
-def sample(returns: np.ndarray) -> np.ndarray:
-    centred = returns - returns.mean(0)
-    return centred.T @ centred / (len(returns) - 1)
+def sample(returns: np.ndarray) -> LowRank:
+    return LowRank((returns - returns.mean(0)) / np.sqrt(len(returns) - 1), np.zeros(returns.shape[1]))
 
 
-def shrunk(returns: np.ndarray, shrinkage: float) -> np.ndarray:
-    """The sample covariance, moved by the share `shrinkage` toward its own diagonal."""
-    covariance = sample(returns)
-    return (1 - shrinkage) * covariance + shrinkage * np.diag(covariance.diagonal())
+def blended(covariance: LowRank, diagonal: np.ndarray | float, share: float) -> LowRank:
+    """`covariance`, moved by `share` of the way toward a diagonal matrix."""
+    if share == 1:  # no factors are left for the solver to carry
+        return LowRank.of_diagonal(np.full_like(covariance.specific, diagonal))
+    return ((1 - share) * covariance).plus_diagonal(share * diagonal)
 
 
-def ledoit_wolf(returns: np.ndarray) -> np.ndarray:
+def ledoit_wolf(returns: np.ndarray) -> LowRank:
     """Ledoit and Wolf's (2004) optimal blend of the sample covariance and a multiple of the identity."""
     bars, assets = returns.shape
-    covariance = sample(returns) * (bars - 1) / bars
-    target = np.eye(assets) * covariance.trace() / assets
-    distance = ((covariance - target) ** 2).sum()
-    norms = ((returns - returns.mean(0)) ** 2).sum(1)
-    noise = ((norms**2).mean() - (covariance**2).sum()) / bars
-    intensity = np.clip(noise / distance, 0, 1) if distance > 0 else 0
-    return (1 - intensity) * covariance + intensity * target
+    covariance = (bars - 1) / bars * sample(returns)
+    factors, mean_variance = covariance.factors, covariance.diagonal().mean()
+    gram = factors @ factors.T if bars < assets else factors.T @ factors  # the two have the same sum of squares
+    distance = (gram**2).sum() - assets * mean_variance**2
+    noise = ((factors**2).sum(1) ** 2).sum() - (gram**2).sum() / bars
+    return blended(covariance, mean_variance, np.clip(noise / distance, 0, 1) if distance > 0 else 0)
 
 
-def among(assets: np.ndarray, estimate: Callable[[np.ndarray], np.ndarray], returns: np.ndarray) -> np.ndarray:
+def among(assets: np.ndarray, estimate: Callable[[np.ndarray], LowRank], returns: np.ndarray) -> LowRank:
     """A covariance estimated on the masked `assets` and 0 elsewhere, so that unlisted ones do not sway its target."""
     if assets.all():
         return estimate(returns)
-    covariance = np.zeros((len(assets), len(assets)))
-    if assets.any():
-        covariance[np.ix_(assets, assets)] = estimate(returns[:, assets])
-    return covariance
+    part = estimate(returns[:, assets]) if assets.any() else LowRank.of_diagonal(np.zeros(0))
+    whole = LowRank(np.zeros((len(part.factors), len(assets))), np.zeros(len(assets)))
+    whole.factors[:, assets], whole.specific[assets] = part.factors, part.specific
+    return whole
 
 
-def with_variances(covariance: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
+def with_variances(covariance: LowRank, diagonal: np.ndarray) -> LowRank:
     """The same correlations around another diagonal, which keeps the matrix positive semi-definite."""
-    scale = np.sqrt(diagonal / covariance.diagonal().clip(LEAST_VARIANCE))
-    return covariance * np.outer(scale, scale)
+    return covariance.scaled(np.sqrt(diagonal / covariance.diagonal().clip(LEAST_VARIANCE)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +82,8 @@ class Covariance:
     kind: Literal["shrunk", "diagonal", "raw", "ledoit_wolf"]
     shrinkage: Fraction
 
-    def estimate(self, returns: np.ndarray) -> np.ndarray:
+    def estimate(self, returns: np.ndarray) -> LowRank:
         if self.kind == "ledoit_wolf":
             return ledoit_wolf(returns)
-        return shrunk(returns, {"shrunk": self.shrinkage, "diagonal": 1, "raw": 0}[self.kind])
+        raw = sample(returns)
+        return blended(raw, raw.diagonal(), {"shrunk": self.shrinkage, "diagonal": 1, "raw": 0}[self.kind])

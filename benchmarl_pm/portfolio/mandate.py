@@ -9,10 +9,10 @@ from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market.bars import stamp
 from benchmarl_pm.portfolio.arrays import Array, Tables, gross, namespace, total
 from benchmarl_pm.portfolio.limits import FULLY_INVESTED, Limits
+from benchmarl_pm.portfolio.program import Unsolved
 from benchmarl_pm.portfolio.projection import ROUNDING, in_proportion, into_box, reach, within_gross
 from benchmarl_pm.portfolio.region import DUST, Region
 from benchmarl_pm.portfolio.risk import book_volatility
-from benchmarl_pm.portfolio.solver import Unsolved
 
 UNBOUNDED = 1e3  # times wealth. It stands for no limit, since an infinite one has no gradient
 _LEAST_PERCENT = 2  # a volatility target this high was meant as a percentage

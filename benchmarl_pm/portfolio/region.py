@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchmarl_pm.portfolio.low_rank import LowRank
+from benchmarl_pm.portfolio.program import Program, Range, Unsolved
 from benchmarl_pm.portfolio.projection import in_proportion
-from benchmarl_pm.portfolio.solver import Unsolved, solve
+from benchmarl_pm.portfolio.solver import solve
 
 DUST = 1e-8  # an interior-point solver stops just short of a bound, and does not converge in a box this narrow
+_MOST_DUST = 5 * DUST  # of all assets together: half of what a limit may be missed by
 
 
 class Legs(NamedTuple):
@@ -68,7 +71,7 @@ class Region:
         net = float(np.clip(min(1, self.upper.sum()), *self.net))
         return replace(self, net=(net, net))
 
-    def minimise(self, hessian: np.ndarray, gradient: np.ndarray, fees: np.ndarray | float = 0) -> np.ndarray:
+    def minimise(self, hessian: LowRank, gradient: np.ndarray, fees: np.ndarray | float = 0) -> np.ndarray:
         """The weights whose trades Δ minimise ½ Δ'HΔ + g'Δ + fees'|Δ|.
 
         Where the other limits are out of the turnover limit's reach, the weights go as far toward them as it allows.
@@ -81,12 +84,14 @@ class Region:
 
     def project(self, targets: np.ndarray) -> np.ndarray:
         """The feasible weights nearest to `targets`."""
-        return targets if targets in self else self.minimise(np.eye(len(targets)), self.holdings - targets)
+        if targets in self:
+            return targets
+        return self.minimise(LowRank.of_diagonal(np.ones(len(targets))), self.holdings - targets)
 
     def closest(self) -> np.ndarray:
         """The weights that meet the other limits with the least turnover; a slight curvature spreads the trades."""
         count = len(self.holdings)
-        return self.without_turnover_limit()._solve(1e-3 * np.eye(count), np.zeros(count), 1)
+        return self.without_turnover_limit()._solve(LowRank.of_diagonal(np.full(count, 1e-3)), np.zeros(count), 1)
 
     def _toward(self, goal: np.ndarray) -> np.ndarray:
         # What may not be held at all, such as a delisted asset, is closed whatever the limit.
@@ -95,7 +100,7 @@ class Region:
         allowed = max(self.max_turnover - self.turnover(origin), 0)
         return origin + (goal - origin) * min(1, allowed / max(abs(goal - origin).sum(), DUST))
 
-    def _solve(self, hessian: np.ndarray, gradient: np.ndarray, fees: np.ndarray | float) -> np.ndarray:
+    def _solve(self, hessian: LowRank, gradient: np.ndarray, fees: np.ndarray | float) -> np.ndarray:
         if self.upper.sum() < self.net[0] - DUST:
             raise Unsolved(f"the assets that can be held have room for only {self.upper.sum():.0%} of the portfolio")
         start = self.holdings.clip(self.lower, self.upper)
@@ -106,18 +111,21 @@ class Region:
             raise Unsolved("no asset can be traded")
 
         slope = gradient + hessian @ (start - self.holdings)
-        rows, floors, ceilings = self._constraints(start, legs)
-        sizes = solve(
-            hessian[np.ix_(legs.asset, legs.asset)] * np.outer(legs.sign, legs.sign),
-            slope[legs.asset] * legs.sign + np.broadcast_to(fees, start.shape)[legs.asset],
-            box=(np.zeros(len(legs.room)), legs.room),
-            rows=rows,
-            row_range=(floors, ceilings),
-        )
-        weights = start + np.bincount(legs.asset, sizes * legs.sign, len(start))
+        by_leg = slope[legs.asset] * legs.sign + np.broadcast_to(fees, start.shape)[legs.asset]
+        sizes = solve(Program(hessian, legs.asset, legs.sign, by_leg, legs.room, *self._constraints(start, legs)))
+        return self._without_dust(start + np.bincount(legs.asset, sizes * legs.sign, len(start)), start)
+
+    def _without_dust(self, weights: np.ndarray, start: np.ndarray) -> np.ndarray:
+        """Put weights that are next to `start`, a bound or 0 on it, the nearest first, while the limits still hold."""
+        rested = weights
         for rest in start, self.upper, self.lower, 0:
-            weights = np.where(abs(weights - rest) < DUST, rest, weights)
-        return weights
+            rested = np.where(abs(rested - rest) < DUST, rest, rested)
+        moves = abs(rested - weights)
+        if moves.sum() > _MOST_DUST:
+            order = np.argsort(moves)
+            staying = order[moves[order].cumsum() > _MOST_DUST]
+            rested[staying] = weights[staying]
+        return rested
 
     def _legs(self, start: np.ndarray) -> Legs:
         zero = np.clip(0, self.lower, self.upper)
@@ -129,11 +137,11 @@ class Region:
         kind, asset = np.nonzero(room > DUST)
         return Legs(asset, np.array([1.0, -1, 1, -1])[kind], np.array([1.0, -1, -1, 1])[kind], room[kind, asset])
 
-    def _constraints(self, start: np.ndarray, legs: Legs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _constraints(self, start: np.ndarray, legs: Legs) -> tuple[np.ndarray, Range]:
         """A row over the legs for the net, the gross, the turnover and each exposure, with the range that is left."""
         rows = np.vstack([legs.sign, legs.gross, np.ones(len(legs.asset)), self.loadings[:, legs.asset] * legs.sign])
         used = np.r_[start.sum(), abs(start).sum(), self.turnover(start), self.loadings @ start]
         floors = np.r_[self.net[0], -np.inf, -np.inf, self.floors] - used
         ceilings = np.r_[self.net[1], self.max_gross, self.max_turnover, self.ceilings] - used
         limited = np.isfinite(floors) | np.isfinite(ceilings)
-        return rows[limited], floors[limited], ceilings[limited]
+        return rows[limited], (floors[limited], ceilings[limited])

@@ -6,24 +6,32 @@ import numpy as np
 import piqp
 
 from benchmarl_pm.core.errors import RunError
-
-Range = tuple[np.ndarray, np.ndarray]  # lower and upper bounds, infinite where there is none
+from benchmarl_pm.portfolio.program import INFEASIBLE, Program, Unsolved
 
 # Tolerances, and steps as shares of the way to the boundary. Long steps are fast, but now and then they cycle.
 ATTEMPTS = (1e-10, 0.99), (1e-9, 0.8)
+MOST_DENSE = 500  # legs up to which PIQP, whose steps cost the cube of their number, is the faster solver
 
 
-class Unsolved(RunError):
-    """One rebalance has no answer: its limits conflict, or the solver did not converge."""
-
-
-def solve(hessian: np.ndarray, gradient: np.ndarray, box: Range, rows: np.ndarray, row_range: Range) -> np.ndarray:
-    """Minimise ½ x'Hx + g'x with x in `box` and `rows` x in `row_range`."""
-    # Returns per bar can be tiny, and the solver's tolerances are absolute.
-    scale = max(abs(gradient).max(), hessian.diagonal().max()) or 1.0
+def solve(program: Program) -> np.ndarray:
+    """The size of each leg."""
+    traded, asset = np.unique(program.asset, return_inverse=True)
+    hessian = program.hessian[traded]
+    # Returns per bar can be tiny, and the solvers' tolerances are absolute.
+    scale = max(abs(program.gradient).max(), hessian.diagonal().max()) or 1.0
     if not np.isfinite(scale):
         raise Unsolved("its forecasts are not finite")
-    low, high = row_range
+    program = program._replace(hessian=1 / scale * hessian, asset=asset, gradient=program.gradient / scale)
+    if len(asset) <= max(MOST_DENSE, len(hessian.factors)):
+        return _solve_dense(program).clip(0, program.room)
+    from benchmarl_pm.portfolio import interior_point  # SciPy is slow to import, and small universes do not need it
+
+    return interior_point.minimise(program).clip(0, program.room)
+
+
+def _solve_dense(program: Program) -> np.ndarray:
+    hessian = program.hessian.dense()[np.ix_(program.asset, program.asset)] * np.outer(program.sign, program.sign)
+    rows, (low, high), box = program.rows, program.row_range, (np.zeros(len(hessian)), program.room)
     exact = low == high
     equality = (np.asfortranarray(rows[exact]), low[exact]) if exact.any() else (None, None)
     inequalities = (None, None, None) if exact.all() else (np.asfortranarray(rows[~exact]), low[~exact], high[~exact])
@@ -32,11 +40,11 @@ def solve(hessian: np.ndarray, gradient: np.ndarray, box: Range, rows: np.ndarra
         solver.settings.eps_abs = solver.settings.eps_rel = tolerance
         solver.settings.eps_duality_gap_abs = solver.settings.eps_duality_gap_rel = tolerance / 10
         solver.settings.tau = step
-        solver.setup(np.asfortranarray(hessian / scale), gradient / scale, *equality, *inequalities, *box)
+        solver.setup(hessian.T, program.gradient, *equality, *inequalities, *box)  # in Fortran's order
         if (status := solver.solve()) == piqp.PIQP_SOLVED:
-            return solver.result.x.clip(*box)
+            return solver.result.x
         if status == piqp.PIQP_PRIMAL_INFEASIBLE:
-            raise Unsolved("no portfolio of the assets that can be held meets the limits")
+            raise Unsolved(INFEASIBLE)
     raise Unsolved(f"the solver ended with {status.name}")
 
 

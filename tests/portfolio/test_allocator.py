@@ -13,6 +13,7 @@ from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market import Market
 from benchmarl_pm.portfolio.allocator import Allocator
 from benchmarl_pm.portfolio.limits import Exposure, Limits
+from benchmarl_pm.portfolio.low_rank import LowRank
 from benchmarl_pm.portfolio.optimiser import Terms
 from tests.portfolio.simulating import simulator
 
@@ -26,6 +27,8 @@ def region_of(holdings, cap=1.0, turnover=None, exposures=(), frozen=(), deliste
 
 def allocate(mean, covariance, region, fee=0.0, impact=0.0, **changes):
     allocator = Allocator(**{"risk_aversion": 5, "turnover_penalty": 1, "top_n": None, "concentration": 1} | changes)
+    variances, directions = np.linalg.eigh(covariance)
+    covariance = LowRank((directions * np.sqrt(variances.clip(0))).T, np.zeros(len(mean)))
     return allocator.allocate(np.array(mean), covariance, 0, region, SimpleNamespace(fees=fee, impact=impact))
 
 
