@@ -10,6 +10,8 @@ from benchmarl_pm.portfolio.optimiser import Terms
 from benchmarl_pm.portfolio.program import Unsolved
 from benchmarl_pm.portfolio.region import Region
 
+_NEGLIGIBLE = 1e-4  # of the largest weight. A solver may leave nearly this much in an asset that it does not want
+
 
 @dataclass(frozen=True, kw_only=True)
 class Allocator:
@@ -58,6 +60,8 @@ def concentrate(weights: np.ndarray, power: float, region: Region) -> np.ndarray
     """Weights raised to `power`, then brought back inside `region` without buying an asset that had none."""
     if power == 1 or not weights.any() or weights not in region:
         return weights
-    powered = np.sign(weights) * (abs(weights) / abs(weights).max()) ** power
+    sizes = abs(weights) / abs(weights).max()
+    held = sizes > _NEGLIGIBLE
+    powered = held * np.sign(weights) * sizes**power
     powered *= abs(weights).sum() / abs(powered).sum()
-    return region.capped(np.where(weights > 0, np.inf, 0)).project(powered)
+    return region.capped(np.where(held & (weights > 0), np.inf, weights.clip(0))).project(powered)

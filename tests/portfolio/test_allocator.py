@@ -11,7 +11,7 @@ from scipy import sparse
 
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market import Market
-from benchmarl_pm.portfolio.allocator import Allocator
+from benchmarl_pm.portfolio.allocator import Allocator, concentrate
 from benchmarl_pm.portfolio.limits import Exposure, Limits
 from benchmarl_pm.portfolio.low_rank import LowRank
 from benchmarl_pm.portfolio.optimiser import Terms
@@ -122,6 +122,14 @@ def test_concentration_is_a_power_brought_back_under_the_cap():
 
     assert_allclose(weights(1), [2 / 3, 1 / 6, 1 / 6, 0], atol=1e-7)
     assert_allclose(weights(0.6), [0.6, 0.2, 0.2, 0], atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("power", "expected"), [(2, [0.6, 0.2, 0.2, 0]), (0.5, np.array([2**0.5, 1, 1, 0]) / (2 + 2**0.5))]
+)
+def test_concentration_does_not_take_what_a_solver_left_over_for_a_holding(power, expected):
+    weights = np.array([0.5 - 1e-6, 0.25, 0.25, 1e-6])
+    assert_allclose(concentrate(weights, power, region_of(weights, cap=0.6)), expected, atol=1e-5)
 
 
 def test_a_shortlist_too_short_for_the_limits_grows():
