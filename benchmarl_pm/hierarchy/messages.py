@@ -49,10 +49,15 @@ def messages(means: np.ndarray, information: Information, signal_cost_bps: float
     def usual(values: np.ndarray) -> np.ndarray:
         return rolling_mean(values, information.lookback, least=SEASONING)
 
-    issued, outcomes = lag(means, horizon), information.outcomes[..., None]
-    variance = np.where(np.isnan(means), np.nan, usual((outcomes - issued) ** 2).clip(LEAST_VARIANCE))
-    confidence = usual(np.sign(issued * outcomes)).clip(0)
-    flips = np.nan_to_num(usual(abs(np.sign(means) - np.sign(issued)) / 2), nan=1)
     traded = np.full(market.close.shape, np.nan) if market.volume is None else usual(market.volume * market.close)
-    capacity = np.where(np.isnan(traded), np.inf, traded)[..., None] * horizon / flips.clip(1 / information.lookback)
-    return Messages(means, variance, confidence, capacity, signal_cost_bps / 1e4 * flips)
+    traded[np.isnan(traded)] = np.inf
+    variance, confidence, capacity, cost = (np.empty(means.shape) for _ in range(4))
+    for expert in range(means.shape[-1]):  # one at a time, which bounds the memory
+        mean = np.ascontiguousarray(means[..., expert])
+        issued, outcomes = lag(mean, horizon), information.outcomes
+        flips = np.nan_to_num(usual(abs(np.sign(mean) - np.sign(issued)) / 2), nan=1)
+        variance[..., expert] = np.where(np.isnan(mean), np.nan, usual((outcomes - issued) ** 2).clip(LEAST_VARIANCE))
+        confidence[..., expert] = usual(np.sign(issued * outcomes)).clip(0)
+        capacity[..., expert] = traded * horizon / flips.clip(1 / information.lookback)
+        cost[..., expert] = signal_cost_bps / 1e4 * flips
+    return Messages(means, variance, confidence, capacity, cost)

@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
 
+from benchmarl_pm.hierarchy import ridge
 from benchmarl_pm.hierarchy.information import Information, Stress
 from benchmarl_pm.hierarchy.messages import messages
 from benchmarl_pm.hierarchy.regime import Regime, RegimeRule, measure, routing_signal
@@ -17,7 +18,9 @@ CALM = Stress(noise=0, dropout=0, mean_scale=1)
 MARKET = random_market()
 
 
-def test_ridge_agrees_with_scikit_learn_on_the_pairs_complete_at_the_close():
+@pytest.mark.parametrize("block", [ridge.BLOCK, 100])
+def test_ridge_agrees_with_scikit_learn_on_the_pairs_complete_at_the_close(monkeypatch, block):
+    monkeypatch.setattr(ridge, "BLOCK", block)
     panel = feature_panel(MARKET, BASE)[116:301]  # the 180 pairs start on rows 116 to 295; the close is row 300
     scores = (panel - panel.mean(1, keepdims=True)) / panel.std(1, keepdims=True)
     targets = MARKET.close[121:301] / MARKET.close[116:296] - 1
