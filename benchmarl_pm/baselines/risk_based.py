@@ -10,6 +10,7 @@ from benchmarl_pm.portfolio.covariance import LEAST_VARIANCE, Covariance, sample
 from benchmarl_pm.portfolio.program import Unsolved
 
 _NEWTON_STEPS = 200
+MOST_ORDERING_STEPS = 5e9  # about ten seconds. A balanced tree of 1,000 assets takes 4.5e9
 
 
 def inverse(risk: np.ndarray) -> np.ndarray:
@@ -52,7 +53,9 @@ class EqualRisk(Rule):
                 return weights / weights.sum()
             if x.max() > 1e6:
                 break
-        raise Unsolved("some long portfolio has no risk at all in the window")
+        raise Unsolved(
+            "some long portfolio has no risk at all in the window, which algorithm.covariance.kind=shrunk avoids"
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,10 +73,21 @@ class HierarchicalRiskParity(Rule):
             return np.ones(1)
         correlation = squareform(with_variances(covariance, np.ones(count)).dense(), checks=False)
         distance = np.sqrt(((1 - correlation) / 2).clip(0, 1))
-        order = hierarchy.leaves_list(hierarchy.linkage(distance, self.linkage, optimal_ordering=True))
+        tree = hierarchy.linkage(distance, self.linkage)
+        if _ordering_steps(tree) <= MOST_ORDERING_STEPS:
+            tree = hierarchy.optimal_leaf_ordering(tree, distance)
+        order = hierarchy.leaves_list(tree)
         weights = np.empty(count)
         weights[order] = _bisect(covariance[order].dense())
         return weights
+
+
+def _ordering_steps(tree: np.ndarray) -> float:
+    """The work of SciPy's optimal leaf order: each merge tries every pair of ends of one cluster with the other's."""
+    leaves, children = np.ones(len(tree) + 1), tree[:, :2].astype(int)
+    sizes = np.r_[leaves, tree[:, 3]]
+    pairs_of_ends = np.r_[leaves, sizes[children].prod(1)]
+    return pairs_of_ends[children].prod(1).sum()
 
 
 def _bisect(covariance: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from skfolio.optimization import HierarchicalRiskParity, InverseVolatility, Mean
 from skfolio.prior import EmpiricalPrior
 from skfolio.seriation import HierarchicalSeriation
 
-from benchmarl_pm.baselines import BASELINES
+from benchmarl_pm.baselines import BASELINES, risk_based
 from benchmarl_pm.core.errors import InputError, RunError
 from benchmarl_pm.portfolio import Limits
 from tests.hierarchy.markets import trade
@@ -42,6 +42,14 @@ def test_hrp_agrees_with_skfolio(linkage):
     seriation = HierarchicalSeriation(hierarchical_clustering_estimator=clustering)
     model = HierarchicalRiskParity(RiskMeasure.VARIANCE, seriation_estimator=seriation)
     assert_allclose(first_weights("hrp", {"linkage": linkage}), model.fit(WINDOW).weights_)
+
+
+def test_hrp_keeps_the_trees_own_order_where_the_optimal_one_would_take_too_long(monkeypatch):
+    monkeypatch.setattr(risk_based, "MOST_ORDERING_STEPS", 10)
+    clustering = HierarchicalClustering(linkage_method=LinkageMethod.SINGLE)
+    seriation = HierarchicalSeriation(hierarchical_clustering_estimator=clustering, optimal_ordering=False)
+    model = HierarchicalRiskParity(RiskMeasure.VARIANCE, seriation_estimator=seriation)
+    assert_allclose(first_weights("hrp"), model.fit(WINDOW).weights_)
 
 
 def test_min_variance_agrees_with_skfolio():
