@@ -55,7 +55,8 @@ def stack(dates: pd.DatetimeIndex, tickers: Sequence[str], panels: Mapping[str, 
 def adjust(bars: pd.DataFrame, *, mark: bool = False) -> pd.DataFrame:
     """Make the column `adjusted` the close, scale the open, high and low with it, and drop unpriced rows.
 
-    With `mark`, the column `is_adjusted` says which closes were replaced.
+    The volume is scaled the other way, so that close × volume stays the money that traded, whatever dividends and
+    splits came later. With `mark`, the column `is_adjusted` says which closes were replaced.
     """
     if "adjusted" in bars:
         adjusted, close, has_any = bars["adjusted"], bars.get("close", np.nan), True
@@ -67,6 +68,8 @@ def adjust(bars: pd.DataFrame, *, mark: bool = False) -> pd.DataFrame:
             bars = bars.assign(is_adjusted=has_any)
         factor = (adjusted / close).mask(adjusted == close, 1)
         scaled = {name: bars[name] * factor for name in ("open", "high", "low") if name in bars}
+        if "volume" in bars:
+            scaled["volume"] = bars["volume"] / factor.where(factor.between(0, np.inf, inclusive="neither"), 1)
         bars = bars.drop(columns="adjusted").assign(close=adjusted, **scaled)
     return bars.dropna(subset="close") if bars["close"].hasnans else bars
 

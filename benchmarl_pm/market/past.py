@@ -53,6 +53,7 @@ class Past:
 
     @property
     def volume(self) -> pd.DataFrame | None:
+        """Adjusted like `close`, so that their product is the money that traded."""
         return self._table(self.arrays["volume"]) if "volume" in self.arrays else None
 
     @property

@@ -7,6 +7,7 @@ CHANCE_REPEATS = 3  # a traded price may well come back to the same close this m
 FILLED_SHARE = 0.01  # of the rows so far; one exchange has over three times as many holidays
 COPYING_MEMORY = 21  # bars after a copied close in which a repeat gets no benefit of the doubt
 VOLUME_OUTAGE = 5  # moves in a row on no volume, after which it is the volume that is missing and not the trades
+VOLUME_ROUNDING = 0.002  # of an adjusted volume: four half-cents on a price of 10
 TINY = 0.1  # of an asset's own standard deviation
 CHANCE_LULL = 7  # tiny moves in a row that a traded price may well make
 VOLATILE = 0.04  # a year; below it, as for bills and pegs, a smooth path is the asset's nature
@@ -37,9 +38,12 @@ def lifeless_closes(panels: dict[str, np.ndarray], dates: pd.DatetimeIndex, bars
     close = panels["close"]
     traded = np.zeros(close.shape, bool)
     if "volume" in panels:
-        # Interpolating a row draws its volume along a straight line too.
-        is_straight = abs(np.diff(panels["volume"], 2, axis=0, prepend=np.full((2, close.shape[1]), np.nan))) <= 1
-        traded = _traded(panels["volume"]) & ~is_straight
+        # Interpolating a row draws its volume along a straight line too, but for the rounding of the volume
+        # and of the two closes whose ratio adjusted it.
+        volume = panels["volume"]
+        volume_bends = np.diff(volume, 2, axis=0, prepend=np.full((2, close.shape[1]), np.nan))
+        is_straight = abs(volume_bends) <= np.maximum(1, VOLUME_ROUNDING * volume)
+        traded = _traded(volume) & ~is_straight
     times = dates.as_unit("s").asi8
     lifeless = np.zeros(close.shape, bool)
     for asset in range(close.shape[1]):

@@ -189,3 +189,22 @@ def test_the_vix_among_returns_is_a_level(tmp_path):
     saved(closes().assign(VIX=vix).pct_change(), tmp_path)
     with pytest.raises(InputError, match=r"task.vix=VIX is -.*Give its level"):
         load(data, vix="VIX")
+
+
+@pytest.mark.parametrize("later", [1, 0.97, 1 / 4], ids=["nothing", "a dividend", "a split"])
+def test_traded_value_is_the_money_that_traded_whatever_comes_later(later, tmp_path):
+    close = closes(["X"])["X"]
+    volume = np.random.default_rng(0).integers(1000, 9000, len(close))
+    is_before = np.arange(len(close)) < 200
+    raw, adjusted = close * np.where(is_before, 1, later), close * later
+    table = pd.DataFrame({"ticker": "X", "close": raw, "adj_close": adjusted, "volume": volume})
+    table.rename_axis("date").to_csv(tmp_path / "prices.csv")
+    bars = read_bars(tmp_path / "prices.csv")
+    np.testing.assert_allclose(bars["close"], adjusted)
+    np.testing.assert_allclose((bars["close"] * bars["volume"])[is_before], (close * volume)[is_before])
+
+
+def test_a_volume_stays_as_it_is_without_a_raw_close_to_adjust_it_by(tmp_path):
+    table = pd.DataFrame({"ticker": "X", "adj_close": closes(["X"])["X"], "volume": 7})
+    table.rename_axis("date").to_csv(tmp_path / "prices.csv")
+    assert (read_bars(tmp_path / "prices.csv")["volume"] == 7).all()

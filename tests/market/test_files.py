@@ -117,9 +117,9 @@ def test_a_folder_names_tickers_by_file(tmp_path):
         read_bars(tmp_path)
 
 
-def test_the_adjusted_close_scales_the_other_prices(read):
+def test_the_adjusted_close_scales_the_other_prices_and_the_volume(read):
     bars = read("Date,Open,High,Low,Close,Adj Close,Vol.\n2024-01-02,8,12,6,10,5,32.74M\n2024-01-01,8,12,6,10,null,1\n")
-    assert bars.to_numpy().tolist() == [[pd.Timestamp("2024-01-02"), "ABC", 4, 6, 3, 5, 32_740_000]]
+    assert bars.to_numpy().tolist() == [[pd.Timestamp("2024-01-02"), "ABC", 4, 6, 3, 5, 2 * 32_740_000]]
 
 
 @pytest.mark.parametrize(

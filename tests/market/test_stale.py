@@ -81,6 +81,16 @@ def test_a_last_close_of_zero_is_a_total_loss(zeros, tmp_path):
     assert "total loss: BBB 2023-10-09" in " ".join(market.notes)
 
 
+def test_a_volume_that_was_filled_in_is_seen_through_its_adjustment(tmp_path):
+    panel = closes()
+    volume = volumes(panel)
+    panel.iloc[80:220, 1] = volume.iloc[80:220, 1] = np.nan
+    fields = {"close": panel, "adj_close": 0.77 * panel, "volume": volume}
+    table = pd.DataFrame({name: values.interpolate().round(2).stack() for name, values in fields.items()})
+    table.rename_axis(["date", "ticker"]).to_csv(tmp_path / "prices.csv")
+    assert not load(tmp_path / "prices.csv").tradable[90:220, 1].any()
+
+
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("style", ["linear", "time", "with its volume", "flicker"])
 def test_a_halt_that_was_filled_in_is_unpriced_and_judged_by_earlier_bars(style, seed, tmp_path):

@@ -24,6 +24,7 @@ def test_a_download_is_adjusted_and_ordered_and_includes_its_last_day(server):
     assert market.tickers == tuple(TICKERS)
     np.testing.assert_array_equal(market.close, server.prices["2023-01-02":"2023-12-28"] / 2)
     np.testing.assert_allclose(market.high, market.close)
+    np.testing.assert_allclose(market.close * market.volume, 7 * server.prices["2023-01-02":"2023-12-28"])
     assert yfinance.config.debug.hide_exceptions
 
 
