@@ -26,9 +26,16 @@ class Jump(NamedTuple):
     after: float
     refused: bool
 
-    @property
-    def key(self) -> str:
-        return f"{self.ticker}@{self.date:%Y-%m-%d}"
+
+def jump_key(ticker: str, date: pd.Timestamp) -> str:
+    """How `task.accept_jumps` names one move."""
+    return f"{ticker}@{date:%Y-%m-%d}"
+
+
+def accepting(accepted: Sequence[str], keys: Sequence[str]) -> str:
+    """The override, quoted for a shell, that accepts the first few of `keys` too."""
+    setting = ",".join(f'"{key}"' for key in [*accepted, *keys[:9]])
+    return f"'task.accept_jumps=[{setting}]'"
 
 
 def check_splits(closes: pd.DataFrame, bars: pd.DataFrame, bars_per_year: float, accepted: Sequence[str]) -> list[str]:
@@ -37,7 +44,7 @@ def check_splits(closes: pd.DataFrame, bars: pd.DataFrame, bars_per_year: float,
     `closes` has a column for each series, NaN where it has no price. A move is accepted as TICKER or TICKER@DATE.
     """
     found = [jump for ticker, series in closes.items() for jump in _jumps(str(ticker), series, bars_per_year)]
-    found = [jump for jump in found if not {jump.ticker, jump.key} & set(accepted)]
+    found = [jump for jump in found if not {jump.ticker, jump_key(jump.ticker, jump.date)} & set(accepted)]
     found.sort(key=lambda jump: -abs(np.log(jump.after / jump.before)))
     if refused := [jump for jump in found if jump.refused]:
         raise _refusal(refused, bars, accepted)
@@ -78,15 +85,14 @@ def _deviation(sizes: np.ndarray, moves: np.ndarray) -> np.ndarray:
 
 
 def _refusal(jumps: list[Jump], bars: pd.DataFrame, accepted: Sequence[str]) -> InputError:
-    first, keys = jumps[0], [jump.key for jump in jumps]
+    first, keys = jumps[0], [jump_key(jump.ticker, jump.date) for jump in jumps]
     bar = bars[(bars["ticker"] == first.ticker) & (bars["date"] <= first.date)].iloc[-1]
     ratio = max(first.before / first.after, first.after / first.before, 1.5)
     terms = Fraction(ratio).limit_denominator(2 if ratio < 3 else 1)
     kind = f"{terms.numerator}:{terms.denominator} {'split' if first.after < first.before else 'reverse split'}"
     others = f" So do {some(keys[1:])}." if keys[1:] else ""
-    setting = ",".join(f'"{key}"' for key in [*accepted, *keys[:9]])
     return InputError(
         f"{place(bar)}{first.ticker} goes from {first.before:g} to {first.after:g} on {stamp(first.date)}, which looks "
         f"like an unadjusted {kind}.{others} Use prices that are adjusted for splits. If these are, set "
-        f"data.adjusted=true, or accept real moves one by one with 'task.accept_jumps=[{setting}]'"
+        f"data.adjusted=true, or accept real moves one by one with {accepting(accepted, keys)}"
     )

@@ -10,7 +10,7 @@ import pandas as pd
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market.bars import some, stamp
 from benchmarl_pm.market.panel import Market
-from benchmarl_pm.market.splits import NEIGHBOURS, ORDINARY, SMALLEST_LISTED
+from benchmarl_pm.market.splits import NEIGHBOURS, ORDINARY, SMALLEST_LISTED, accepting, jump_key
 from benchmarl_pm.market.universe import Universe
 
 HALVED = np.log(2)  # a fall that no volatility excuses
@@ -25,7 +25,7 @@ class EscapedLoss(NamedTuple):
 
     @property
     def key(self) -> str:
-        return f"{self.ticker}@{self.date:%Y-%m-%d}"
+        return jump_key(self.ticker, self.date)
 
 
 def check_write_offs(market: Market, universe: Universe, adjusted: Collection[str]) -> list[str]:
@@ -69,10 +69,9 @@ def _escaped_losses(market: Market, universe: Universe) -> Iterator[EscapedLoss]
 def _refusal(losses: list[EscapedLoss], universe: Universe) -> InputError:
     first, keys = losses[0], [loss.key for loss in losses]
     others = f" The same holds for {some(keys[1:])}." if keys[1:] else ""
-    setting = ",".join(f'"{key}"' for key in [*universe.accept_jumps, *keys[:9]])
     return InputError(
         f"{first.ticker} has no price for {first.halted_days} days, so it would be sold at its last one, "
         f"{first.before:g}, and escape its fall to {first.after:g} on {stamp(first.date)}.{others} Set "
         f"task.max_stale_days={max(loss.halted_days for loss in losses)} to keep the holding until then or, if "
-        f"holders really were paid that price, 'task.accept_jumps=[{setting}]'"
+        f"holders really were paid that price, {accepting(universe.accept_jumps, keys)}"
     )

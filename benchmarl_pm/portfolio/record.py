@@ -14,6 +14,7 @@ from benchmarl_pm.portfolio.ledger import Ledger
 
 COST_LEVELS = (0, 5, 10, 15)  # basis points
 BENCHMARK, EQUAL_WEIGHT, CASH = "benchmark", "equal_weight", "cash"
+LEAST_POSITION = 1e-6  # a weight smaller than this is no position
 
 
 @dataclass(frozen=True, eq=False)

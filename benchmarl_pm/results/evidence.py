@@ -8,16 +8,14 @@ import numpy as np
 from benchmarl_pm.portfolio import Ledger, Record
 from benchmarl_pm.portfolio.concentration import effective_bets, principal_risks, weight_entropy
 from benchmarl_pm.portfolio.costs import repriced
-from benchmarl_pm.portfolio.record import BENCHMARK, EQUAL_WEIGHT
+from benchmarl_pm.portfolio.record import BENCHMARK, EQUAL_WEIGHT, LEAST_POSITION
 from benchmarl_pm.portfolio.statistics import break_even_bps, edge_interval, sharpe_interval
 from benchmarl_pm.results.run import NOMINAL_BPS, edge_key
-
-_ROUNDING = 1e-6  # a weight smaller than this is no position
 
 
 def has_sharpe(ledger: Ledger) -> bool:
     """Not if the book was ruined, however high its mean return, nor if it held only cash, whatever it paid to sell."""
-    return ledger.ruin is None and max(ledger.weights.max(), -ledger.weights.min()) > _ROUNDING
+    return ledger.ruin is None and max(ledger.weights.max(), -ledger.weights.min()) > LEAST_POSITION
 
 
 def evidence(record: Record, yardstick: str, free: bool) -> dict[str, dict[str, Any]]:
@@ -56,8 +54,8 @@ def evidence(record: Record, yardstick: str, free: bool) -> dict[str, dict[str, 
 def _concentration(record: Record, name: str, risks: np.ndarray) -> dict[str, float]:
     """Over the bars on which the book holds any asset. Cash is a holding too, unless the book shorts or borrows."""
     weights, held = record.ledgers[name].weights, record.held(name)
-    invested = np.maximum(weights.max(1), -weights.min(1)) > _ROUNDING
+    invested = np.maximum(weights.max(1), -weights.min(1)) > LEAST_POSITION
     if not invested.all():
         held = held[invested]
-    positions = held if held.min(initial=0) > -_ROUNDING else held[:, : weights.shape[1]]
+    positions = held if held.min(initial=0) > -LEAST_POSITION else held[:, : weights.shape[1]]
     return {"weight_entropy": weight_entropy(positions), "effective_bets": effective_bets(held, risks)}

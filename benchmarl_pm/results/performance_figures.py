@@ -13,7 +13,6 @@ from benchmarl_pm.results import figures, wording
 from benchmarl_pm.results.run import Run, edge_key
 
 MOST_ASSETS = 20  # rows of a weights panel
-ROUNDING = 1e-6  # a weight smaller than this is no position
 
 
 def wealth(run: Run) -> Figure:

@@ -6,6 +6,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from benchmarl_pm.core import integrity
+from benchmarl_pm.portfolio.record import LEAST_POSITION
 from benchmarl_pm.results import hierarchy_figures, learner_figures, performance_figures, tables, wording
 from benchmarl_pm.results.figures import render
 from benchmarl_pm.results.page import Page, Picture, Section, Table
@@ -84,7 +85,7 @@ def _weights(run: Run) -> Parts:
         )
     assets = held.iloc[:, : len(run.terms["tickers"])].dropna()
     long, short = assets.clip(lower=0).sum(axis=1).mean(), abs(assets.clip(upper=0).sum(axis=1).mean())
-    if short + abs(long - 1) > performance_figures.ROUNDING:
+    if short + abs(long - 1) > LEAST_POSITION:
         caption += f" On average, {long:.0%} of wealth is long, {short:.0%} short and {1 - long + short:z.0%} in cash."
     if run.headline in run.ruined:
         caption += " Nothing is held after the ruin."
