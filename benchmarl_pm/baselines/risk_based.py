@@ -46,7 +46,7 @@ class EqualRisk(Rule):
         x = np.full(count, np.sqrt(count / max((correlation @ np.ones(count)).sum(), 1)))
         for _ in range(_NEWTON_STEPS):
             gradient = correlation @ x - 1 / x
-            step = correlation.plus_diagonal(x**-2).solve(gradient)
+            step = correlation.solve(x**-2, gradient)
             x = x - step / (1 + abs(step / x).max())
             if abs(gradient @ step) < 1e-20:
                 weights = x / np.sqrt(covariance.diagonal().clip(LEAST_VARIANCE))

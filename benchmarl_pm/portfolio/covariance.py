@@ -86,4 +86,6 @@ class Covariance:
         if self.kind == "ledoit_wolf":
             return ledoit_wolf(returns)
         raw = sample(returns)
-        return blended(raw, raw.diagonal(), {"shrunk": self.shrinkage, "diagonal": 1, "raw": 0}[self.kind])
+        if self.kind == "raw":
+            return raw
+        return blended(raw, raw.diagonal(), self.shrinkage if self.kind == "shrunk" else 1)

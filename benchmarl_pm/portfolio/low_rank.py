@@ -1,6 +1,7 @@
 """A covariance from a window of returns is low rank plus a diagonal, and is kept so: its size is linear in assets."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -40,14 +41,17 @@ class LowRank:
 
     def dense(self) -> np.ndarray:
         matrix = self.factors.T @ self.factors
-        matrix[np.diag_indices_from(matrix)] += self.specific
+        matrix.flat[:: len(matrix) + 1] += self.specific
         return matrix
 
-    def solve(self, vector: np.ndarray) -> np.ndarray:
-        """The inverse times `vector`, by Woodbury's identity where that is the smaller system. d must be positive."""
+    _dense = cached_property(dense)
+
+    def solve(self, diagonal: np.ndarray, vector: np.ndarray) -> np.ndarray:
+        """(This + a positive `diagonal`)⁻¹ `vector`, by Woodbury's identity where that is the smaller system."""
         rank, assets = self.factors.shape
         if assets <= rank:
-            return np.linalg.solve(self.dense(), vector)
-        weighed = self.factors / self.specific
+            return np.linalg.solve(self._dense + np.diag(diagonal), vector)
+        specific = self.specific + diagonal
+        weighed = self.factors / specific
         through_factors = np.linalg.solve(np.eye(rank) + weighed @ self.factors.T, weighed @ vector)
-        return vector / self.specific - through_factors @ weighed
+        return vector / specific - through_factors @ weighed

@@ -15,8 +15,9 @@ MOST_DENSE = 500  # legs up to which PIQP, whose steps cost the cube of their nu
 
 def solve(program: Program) -> np.ndarray:
     """The size of each leg."""
-    traded, asset = np.unique(program.asset, return_inverse=True)
-    hessian = program.hessian[traded]
+    hessian, asset = program.hessian, program.asset
+    if not (traded := np.bincount(asset, minlength=len(hessian.specific)) > 0).all():
+        hessian, asset = hessian[traded], traded.cumsum()[asset] - 1
     # Returns per bar can be tiny, and the solvers' tolerances are absolute.
     scale = max(abs(program.gradient).max(), hessian.diagonal().max()) or 1.0
     if not np.isfinite(scale):
@@ -30,7 +31,8 @@ def solve(program: Program) -> np.ndarray:
 
 
 def _solve_dense(program: Program) -> np.ndarray:
-    hessian = program.hessian.dense()[np.ix_(program.asset, program.asset)] * np.outer(program.sign, program.sign)
+    hessian = program.hessian.dense().take(program.asset, 0).take(program.asset, 1)
+    hessian *= np.outer(program.sign, program.sign)
     rows, (low, high), box = program.rows, program.row_range, (np.zeros(len(hessian)), program.room)
     exact = low == high
     equality = (np.asfortranarray(rows[exact]), low[exact]) if exact.any() else (None, None)

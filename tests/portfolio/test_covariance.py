@@ -45,4 +45,4 @@ def test_a_low_rank_matrix_acts_as_the_full_one(rank, assets):
     assert_allclose(matrix.dense(), full)
     assert_allclose(matrix.diagonal(), full.diagonal())
     assert_allclose(matrix @ vector, full @ vector)
-    assert_allclose(matrix.solve(vector), np.linalg.solve(full, vector))
+    assert_allclose(matrix.solve(vector**2, vector), np.linalg.solve(full + np.diag(vector**2), vector))
