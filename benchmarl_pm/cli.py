@@ -5,10 +5,12 @@ from pathlib import Path
 
 from benchmarl_pm.core.configuration import compose, new_folder
 from benchmarl_pm.core.console import short_errors, show_progress
+from benchmarl_pm.core.garbage import lasting_imports, own_process
 
 
 def main(argv: list[str] | None = None) -> None:
     args = parse_arguments(argv)
+    own_process()
     show_progress()
     with short_errors():
         _dispatch(args, args.overrides)
@@ -74,18 +76,21 @@ def _dispatch(args: argparse.Namespace, overrides: list[str]) -> None:
     # Each command imports only what it needs, so that none waits for another's libraries.
     match args.command:
         case "resume":
-            from benchmarl_pm.pipeline.job import resume
+            with lasting_imports():
+                from benchmarl_pm.pipeline.job import resume
 
             resume(Path(args.subject))
         case "evaluate":
-            from benchmarl_pm.pipeline.evaluation import evaluate
+            with lasting_imports():
+                from benchmarl_pm.pipeline.evaluation import evaluate
 
             named = [word for word in overrides if word.startswith("hydra.run.dir=")]
             out = named[-1].partition("=")[2].strip("'\"") if named else args.out
             evaluate(args.subject, *(w for w in overrides if w not in named), out=out, config_dir=args.config_dir)
         case "predict":
-            from benchmarl_pm.pipeline.orders import held_tickers, show_prediction
-            from benchmarl_pm.pipeline.prediction import predict
+            with lasting_imports():
+                from benchmarl_pm.pipeline.orders import held_tickers, show_prediction
+                from benchmarl_pm.pipeline.prediction import predict
 
             found = predict(
                 args.subject,
@@ -98,19 +103,23 @@ def _dispatch(args: argparse.Namespace, overrides: list[str]) -> None:
             )
             show_prediction(found, args.holdings, args.format)
         case "report":
-            from benchmarl_pm.results.comparison import compare
+            with lasting_imports():
+                from benchmarl_pm.results.comparison import compare
 
             compare([Path(folder) for folder in args.subject], args.out or Path(f"{new_folder()}_report"))
         case "sweep":
-            from benchmarl_pm.sweeps.sweep import run_sweep
+            with lasting_imports():
+                from benchmarl_pm.sweeps.sweep import run_sweep
 
             run_sweep(Path(args.subject), overrides, out=args.out, config_dir=args.config_dir)
         case "study":
-            from benchmarl_pm.studies.study import run_study
+            with lasting_imports():
+                from benchmarl_pm.studies.study import run_study
 
             run_study(args.subject, overrides, out=args.out, small=args.small, config_dir=args.config_dir)
         case "data":
-            from benchmarl_pm.pipeline.data_command import show_data
+            with lasting_imports():
+                from benchmarl_pm.pipeline.data_command import show_data
 
             whole_file = ["task=custom"] * ("data=files" in overrides)  # unless a task is named after it
             show_data(compose([*whole_file, *overrides], args.config_dir), refresh=args.refresh, export=args.export)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self
 
 from benchmarl_pm.core.configuration import Settings, compose, revise
 from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.core.garbage import lasting_imports
 from benchmarl_pm.core.schema import parse_share
 from benchmarl_pm.market import Universe
 from benchmarl_pm.pipeline.plan import Plan, learns
@@ -47,7 +48,8 @@ class FinishedRun:
         """What the run learned, if it is a learner's."""
         if not learns(self.settings):
             return None
-        from benchmarl_pm.training.stages import Stages  # imports torch
+        with lasting_imports():
+            from benchmarl_pm.training.stages import Stages  # imports torch
 
         stages, universe = Stages.open(self.folder), universe_of(self.settings)
         if stages.trained_until is not None or not (universe.train and universe.validation):
@@ -120,7 +122,8 @@ class FinishedRun:
 
         if self.stages is None:
             return strategy_of(plan)
-        from benchmarl_pm.pipeline.learned import Trained
+        with lasting_imports():
+            from benchmarl_pm.pipeline.learned import Trained
 
         self.stages.require_unseen(plan.task.universe.test.first, "task.test")
         self.require_like_bars(plan.market.bars_per_year)

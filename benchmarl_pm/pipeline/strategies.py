@@ -7,6 +7,7 @@ from typing import Any
 from benchmarl_pm.baselines import BASELINES
 from benchmarl_pm.core.configuration import CONF, Settings, compose
 from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.core.garbage import lasting_imports
 from benchmarl_pm.core.schema import parse
 from benchmarl_pm.hierarchy import HierarchySettings
 from benchmarl_pm.pipeline.advice import AdvisedAgent, advice_for
@@ -20,7 +21,8 @@ UNTRAINED = (*BASELINES, "hierarchical")
 def strategy_of(plan: Plan, folder: Path | None = None) -> Strategy:
     """Refuses what can be known to fail. `folder` is the run's own, where an earlier attempt may have left work."""
     if learns(plan.settings):
-        from benchmarl_pm.pipeline.learned import Learner  # imports torch
+        with lasting_imports():
+            from benchmarl_pm.pipeline.learned import Learner  # imports torch
 
         return Learner(plan)
     algorithm = plan.settings["algorithm"]

@@ -15,10 +15,12 @@ from omegaconf import DictConfig
 from benchmarl_pm.core.configuration import Settings, plain
 from benchmarl_pm.core.console import show_progress
 from benchmarl_pm.core.errors import RunError
+from benchmarl_pm.core.garbage import lasting_imports, own_process
 
 
 def job(config: DictConfig) -> float:
     """Carry out Hydra's current job. Returns the validation objective, for sweepers to maximise."""
+    own_process()
     show_progress()
     context = HydraConfig.get()
     folder = Path(context.runtime.output_dir)
@@ -32,7 +34,8 @@ def job(config: DictConfig) -> float:
 
 def objective_of_run(settings: Settings, folder: Path) -> float:
     """Finish the run if need be. An undefined objective ranks last."""
-    from benchmarl_pm.pipeline.job import run  # here, so that --help answers at once
+    with lasting_imports():
+        from benchmarl_pm.pipeline.job import run  # here, so that --help answers at once
 
     objective = run(settings, folder)["objective"]
     return float("-inf") if objective is None else objective
