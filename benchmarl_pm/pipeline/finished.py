@@ -123,7 +123,7 @@ class FinishedRun:
         if self.stages is None:
             return strategy_of(plan)
         with lasting_imports():
-            from benchmarl_pm.pipeline.learned import Trained
+            from benchmarl_pm.pipeline.trained import Trained
 
         self.stages.require_unseen(plan.task.universe.test.first, "task.test")
         self.require_like_bars(plan.market.bars_per_year)

@@ -16,10 +16,10 @@ from benchmarl_pm.env.loaded_task import LoadedTask
 from benchmarl_pm.market.inputs import Inputs
 from benchmarl_pm.market.past import Past
 from benchmarl_pm.pipeline.finished import FinishedRun
-from benchmarl_pm.pipeline.learned import Trained
+from benchmarl_pm.pipeline.trained import Trained
 from benchmarl_pm.portfolio import Findings
 from benchmarl_pm.results.run import Run
-from benchmarl_pm.training.actors import Actor
+from benchmarl_pm.training.plain_actors import Actor
 
 
 def load_policy(run: str | Path | Run) -> "Policy":

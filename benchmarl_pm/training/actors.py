@@ -1,4 +1,4 @@
-"""A training's weights as plain torch modules, one for each agent, that map an observation to its action."""
+"""From a training's weights, which are laid out as BenchMARL's losses hold them, to an actor for each agent."""
 
 import copy
 from types import SimpleNamespace
@@ -18,6 +18,7 @@ from benchmarl_pm.training.asset_wise import AssetWise
 from benchmarl_pm.training.config import TrainingConfig
 from benchmarl_pm.training.direct import DirectConfig
 from benchmarl_pm.training.experiment import Weights
+from benchmarl_pm.training.plain_actors import Actor, FeedForward, Recurrent
 from benchmarl_pm.training.planning import fitted_task
 
 # Their deterministic action is the network's first outputs, through tanh unless the setting named here is off.
@@ -26,60 +27,6 @@ _SQUASHED_BY = {
     **dict.fromkeys([IddpgConfig, MaddpgConfig], "use_tanh_mapping"),
     DirectConfig: "",
 }
-
-
-class Actor(nn.Module):
-    """Maps observations, (batch, *observation_shape), to deterministic actions, (batch, assets), in [−1, 1].
-
-    A recurrent actor also takes its memory, and returns the next one after the action.
-    """
-
-    observation_shape: tuple[int, ...]
-
-    def initial_memory(self, batch: int = 1) -> tuple[torch.Tensor, ...]:
-        """Empty unless the actor is recurrent."""
-        return ()
-
-    def example_inputs(self, batch: int = 1) -> tuple[torch.Tensor, ...]:
-        """Arguments of the right shapes, as `torch.export.export` wants them."""
-        return torch.zeros(batch, *self.observation_shape), *self.initial_memory(batch)
-
-
-class FeedForward(Actor):
-    def __init__(self, network: nn.Module, observation_shape: tuple[int, ...], assets: int, squashed: bool) -> None:
-        super().__init__()
-        self.network, self.observation_shape, self.assets, self.squashed = network, observation_shape, assets, squashed
-
-    def forward(self, observation: torch.Tensor) -> torch.Tensor:
-        outputs = self.network(observation)
-        means = outputs[..., 0] if len(self.observation_shape) == 2 else outputs[..., : self.assets]
-        return means.tanh() if self.squashed else means.clamp(-1, 1)
-
-
-class Recurrent(Actor):
-    """Layers of GRU or LSTM cells under a feed-forward `head`.
-
-    The memory is the hidden state and, in an LSTM, the cell state. Each is (batch, layers, width).
-    """
-
-    def __init__(self, cells: nn.ModuleList, head: FeedForward, observation_shape: tuple[int, ...]) -> None:
-        super().__init__()
-        self.cells, self.head, self.observation_shape = cells, head, observation_shape
-        self.is_lstm = isinstance(cells[0], nn.LSTMCell)
-
-    def initial_memory(self, batch: int = 1) -> tuple[torch.Tensor, ...]:
-        shape = batch, len(self.cells), *self.head.observation_shape
-        return tuple(torch.zeros(shape) for _ in range(2 if self.is_lstm else 1))
-
-    def forward(self, observation: torch.Tensor, *memory: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        hidden, states = observation, []
-        for layer, cell in enumerate(self.cells):
-            before = tuple(part[:, layer] for part in memory)
-            after = cell(hidden, before) if self.is_lstm else (cell(hidden, before[0]),)
-            hidden = after[0]
-            states.append(after)
-        next_memory = [torch.stack(layers, 1) for layers in zip(*states, strict=True)]
-        return self.head(hidden), *next_memory
 
 
 class Wrapped(Actor):

@@ -1,12 +1,17 @@
 """The weights that a run's trainings end with, and the dates that they have seen: the content of policy.pt."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.training import checkpoint
-from benchmarl_pm.training.experiment import Weights
+from benchmarl_pm.training.plain_actors import Actor, Description, describe
+
+if TYPE_CHECKING:
+    from benchmarl_pm.training.experiment import Weights
 
 FILE = "policy.pt"
 
@@ -17,8 +22,21 @@ class Stages:
 
     tickers: tuple[str, ...]
     width: int  # the last axis of the observations
-    weights: dict[date, list[Weights]]  # of the seeds kept, best first, by the last date that they have seen
+    weights: dict[date, list["Weights"]]  # of the seeds kept, best first, by the last date that they have seen
     trained_until: date | None  # the last date that the first stage was trained on; None in a file of release 0.1.0
+    # The same actors by seed and agent, in a form that opens without BenchMARL. None if they have no such form.
+    actors: dict[date, list[list[Description]]] | None = None
+
+    def with_actors(self, actors: Mapping[date, Sequence[Sequence[Actor]]]) -> "Stages":
+        """With the descriptions of `actors`, which are those of `weights`, if every one can be described."""
+        described: dict[date, list[list[Description]]] = {last: [] for last in actors}
+        for last, seeds in actors.items():
+            for agents in seeds:
+                found = [description for actor in agents if (description := describe(actor))]
+                if len(found) < len(agents):
+                    return self
+                described[last].append(found)
+        return replace(self, actors=described)
 
     def save(self, folder: Path) -> None:
         content = {
@@ -27,6 +45,7 @@ class Stages:
             "stages": {str(last): best for last, (best, *_) in self.weights.items()},
             "runners_up": {str(last): others for last, (_, *others) in self.weights.items()},
             "trained_until": self.trained_until and str(self.trained_until),
+            "actors": self.actors and {str(last): seeds for last, seeds in self.actors.items()},
         }
         checkpoint.save(content, folder / FILE)
 
@@ -36,7 +55,8 @@ class Stages:
         others = stored.get("runners_up", {})
         weights = {date.fromisoformat(last): [best, *others.get(last, ())] for last, best in stored["stages"].items()}
         trained_until = date.fromisoformat(stored["trained_until"]) if stored.get("trained_until") else None
-        return cls(tuple(stored["tickers"]), stored["width"], weights, trained_until)
+        actors = {date.fromisoformat(last): seeds for last, seeds in (stored.get("actors") or {}).items()}
+        return cls(tuple(stored["tickers"]), stored["width"], weights, trained_until, actors or None)
 
     @property
     def seen_until(self) -> date:

@@ -13,7 +13,7 @@ from benchmarl_pm.env.pettingzoo_env import MarketEnv, users_env
 from benchmarl_pm.market.past import Past
 from benchmarl_pm.portfolio import Findings, Ledger, Strategy
 from benchmarl_pm.portfolio.team import COMBINED, agent_names, agent_shares, measured_diversity
-from benchmarl_pm.training.actors import Actor
+from benchmarl_pm.training.plain_actors import Actor
 
 Ensemble = Sequence[Sequence[Actor]]  # by seed, then by agent
 
