@@ -81,8 +81,8 @@ class Learner(Team):
             if _last(window.validation) >= _last(universe.validation)
         }
         stages = Stages(plan.market.tickers, self.factory.observation_shape[-1], kept, _last(universe.train))
-        stages.save(folder)
         self.stages = {last: [self.factory.actors(each) for each in weights] for last, weights in kept.items()}
+        stages.with_actors(self.stages).save(folder)
 
         every = [trial for trials in ranked for trial in trials]
         totals = {key: sum(trial.facts[key] for trial in every) for key in ("frames", "seconds")}
