@@ -8,7 +8,8 @@ import torch
 import benchmarl_pm as pm
 from benchmarl_pm.env.loaded_task import LoadedTask
 from benchmarl_pm.results.run import Run
-from tests.making import MARKET, TINY, launch_bare, weights
+from benchmarl_pm.training.stages import Stages
+from tests.making import MARKET, TINY, launch_bare, weights, without_reports
 
 BRIEF = (*TINY, "task.validation=[2014-12-20,2014-12-31]", "task.test=[2015-01-01,2015-01-20]", "experiment.lr=0.01")
 
@@ -29,6 +30,7 @@ BRIEF = (*TINY, "task.validation=[2014-12-20,2014-12-31]", "task.test=[2015-01-0
 def test_exported_agents_play_the_run_s_weights(tmp_path, overrides):
     words = *BRIEF, *overrides.split()
     launch_bare(*words, folder=tmp_path)
+    assert Stages.open(tmp_path).actors
     agents = pm.load_policy(tmp_path).agents
     libraries = {type(module).__module__.split(".")[0] for module in agents.modules()}
     assert libraries == {"torch", "benchmarl_pm"}
@@ -50,6 +52,22 @@ def test_exported_agents_play_the_run_s_weights(tmp_path, overrides):
     for index, held in enumerate(np.swapaxes(targets, 0, 1)):
         np.testing.assert_allclose(held, weights(tmp_path, f"agent_{index}"), atol=1e-6)
         assert held.std(0).max() > 1e-5
+
+
+@pytest.mark.parametrize(
+    ("overrides", "is_described"),
+    [
+        ("model.activation_class=torch.nn.LeakyReLU", True),
+        ("model.activation_class=torch.nn.LeakyReLU +model.activation_kwargs.negative_slope=0.5", False),
+        ("model.activation_class=torch.nn.Softsign", False),
+    ],
+)
+def test_an_evaluation_trades_as_the_run_did_whatever_its_layers(tmp_path, overrides, is_described):
+    launch_bare(*BRIEF, *overrides.split(), folder=tmp_path / "run")
+    assert (Stages.open(tmp_path / "run").actors is not None) == is_described
+    with without_reports():
+        pm.evaluate(tmp_path / "run", out=tmp_path / "again")
+    assert (tmp_path / "again/weights.csv").read_bytes() == (tmp_path / "run/weights.csv").read_bytes()
 
 
 @pytest.fixture(scope="module")

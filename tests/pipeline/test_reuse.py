@@ -2,6 +2,8 @@
 
 import io
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -46,6 +48,20 @@ def test_evaluating_at_another_cost_trades_the_same(run, tmp_path):
     assert new["test"]["combined"]["sharpe"] == pytest.approx(old["test"]["combined"]["sharpe_at_bps"]["10"])
     pd.testing.assert_frame_equal(weights(tmp_path), weights(run))
     assert predict(tmp_path).weights.equals(predict(run).weights)
+
+
+def test_predicting_and_evaluating_import_neither_benchmarl_nor_torchrl(run, tmp_path):
+    script = f"""
+import gc, sys
+from benchmarl_pm.cli import main
+main(["predict", {str(run)!r}, "--date", "2015-03-31"])
+main(["evaluate", {str(run)!r}, "--out", {str(tmp_path)!r}])
+print({{"torch", "benchmarl", "torchrl", "tensordict", "numba"}} & set(sys.modules))
+print(gc.isenabled(), any(each is sys.modules["torch"] for each in gc.get_objects()))
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    # The collector is at work again, and torch is out of its sight.
+    assert done.stdout.splitlines()[-2:] == ["{'torch'}", "True False"], done.stderr
 
 
 def test_evaluating_on_later_dates_matches_assets_by_name(run, closes, tmp_path):
