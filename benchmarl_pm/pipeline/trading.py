@@ -13,7 +13,7 @@ from benchmarl_pm.pipeline.unused_settings import unused_notes
 from benchmarl_pm.portfolio import Findings, Ledger, Record, Strategy
 from benchmarl_pm.portfolio.backtest import side_by_side
 from benchmarl_pm.portfolio.record import EQUAL_WEIGHT
-from benchmarl_pm.portfolio.team import COMBINED
+from benchmarl_pm.portfolio.team import COMBINED, is_agent
 from benchmarl_pm.results.evidence import has_sharpe
 from benchmarl_pm.results.outcome import Outcome
 
@@ -88,7 +88,7 @@ def objective_of(plan: Plan, record: Record, headline: str) -> float:
         return np.nan
     if objective != "dsr":
         return record.metrics()[headline][objective]
-    books = [name for name in record.ledgers if name.startswith("agent_")] or [headline]
+    books = [name for name in record.ledgers if is_agent(name)] or [headline]
     net = np.column_stack([record.ledgers[name].net for name in books])
     return mean_differential_sharpe(net, record.market, record.bars, plan.task.rules.dsr_bars)
 

@@ -9,10 +9,15 @@ from benchmarl_pm.portfolio.similarity import correlation, cosine, mean_over_oth
 
 Combine = Literal["equal", "inverse_volatility", "sharpe"]
 COMBINED = "combined"
+_AGENT = "agent_"
 
 
 def agent_names(count: int) -> list[str]:
-    return [f"agent_{index}" for index in range(count)]
+    return [f"{_AGENT}{index}" for index in range(count)]
+
+
+def is_agent(book: str) -> bool:
+    return book.startswith(_AGENT)
 
 
 def agent_shares(record: Collection[np.ndarray], rule: Combine, window: int, agents: int) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A run's claim on its folder: the lock, and the record of which settings and data the folder belongs to."""
+"""A run folder's lock, and the record of which settings and data the folder belongs to."""
 
 import hashlib
 import json
@@ -119,14 +119,14 @@ def read_identity(folder: Path) -> dict[str, Any]:
 
 def read_settings(folder: Path) -> dict[str, Any]:
     """A run's settings as plain data, with today's defaults for the keys that its version did not have."""
-    claim = read_identity(folder)
+    identity = read_identity(folder)
     if not (folder / CONFIG).exists():
         has_begun = any(any(folder.glob(pattern)) for pattern in _WRITTEN if pattern != integrity.CHECKSUMS)
         cause = "it was deleted, so restore it or" if has_begun else "the run was stopped before it began, so"
         raise InputError(f"{folder} has no {CONFIG}: {cause} give its command again")
     with integrity.reading(folder / CONFIG):
         stored = read_mapping(folder / CONFIG)
-        if _digest(stored) != claim["settings"]:
+        if _digest(stored) != identity["settings"]:
             raise integrity.damaged(
                 folder / CONFIG, f"it is damaged or was edited, since it no longer matches {IDENTITY}"
             )

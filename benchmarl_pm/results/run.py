@@ -15,7 +15,7 @@ from benchmarl_pm.core import integrity, storage
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.portfolio.costs import BASIS_POINT, repriced
 from benchmarl_pm.portfolio.record import CASH, EQUAL_WEIGHT
-from benchmarl_pm.portfolio.team import COMBINED
+from benchmarl_pm.portfolio.team import COMBINED, is_agent
 from benchmarl_pm.results.folder import CONFIG, IDENTITY, flatten, read_mapping, read_settings
 from benchmarl_pm.results.terms import NO_COSTS, price_hashes
 from benchmarl_pm.results.wording import number, span
@@ -70,8 +70,8 @@ class Run:
         metrics = read_mapping(folder / METRICS)
         storage.check_format(metrics.get("format"), FORMAT, folder / METRICS)
         _require_whole(metrics, folder / METRICS)
-        is_claimed = _started(folder) and read_mapping(folder / IDENTITY) and (folder / CONFIG).exists()
-        return cls(folder, metrics, read_settings(folder) if is_claimed else read_mapping(folder / CONFIG))
+        is_identified = _started(folder) and (folder / CONFIG).exists()
+        return cls(folder, metrics, read_settings(folder) if is_identified else read_mapping(folder / CONFIG))
 
     def __repr__(self) -> str:
         sharpe = number(self.metrics["test"][self.headline]["sharpe"])
@@ -140,7 +140,7 @@ class Run:
     @property
     def agents(self) -> list[str]:
         """The portfolios of a learner's agents."""
-        return [name for name in self.metrics["test"] if name.startswith("agent_")]
+        return [name for name in self.metrics["test"] if is_agent(name)]
 
     @cached_property
     def evaluation(self) -> bool:

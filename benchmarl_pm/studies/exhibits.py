@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.portfolio.team import is_agent
 from benchmarl_pm.studies.cases import GROUP, SEED, Case, cases_of
 from benchmarl_pm.studies.definition import Exhibit, Study
 from benchmarl_pm.studies.observations import AGENTS, HEADLINE, PORTFOLIO, UNITS, label_text, selects, wanted
@@ -81,7 +82,7 @@ def _check_names(exhibit: Exhibit, cases: Sequence[Case]) -> None:
         _require(exhibit.values, unit.measures, f"a measure per {exhibit.per}")
     _require(exhibit.beside, _YARDSTICKS, "a yardstick")
     books = [*exhibit.portfolios, *([exhibit.versus[PORTFOLIO]] if PORTFOLIO in exhibit.versus else [])]
-    _require([book for book in books if not book.startswith("agent_")], _PORTFOLIOS + _YARDSTICKS[:2], "a portfolio")
+    _require([book for book in books if not is_agent(book)], _PORTFOLIOS + _YARDSTICKS[:2], "a portfolio")
 
     axes = dict.fromkeys(axis for case in cases for axis in case.labels)
     if clash := axes.keys() & {PORTFOLIO, *unit.keys, *unit.filters}:

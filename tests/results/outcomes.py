@@ -82,7 +82,6 @@ def outcome(prices=None, agents=2, cost_bps=0, seed=0, skill=0.0, cash=False, sp
 def save(folder, result):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "config.yaml").write_text(yaml.safe_dump(result.settings))
-    (folder / "run.json").write_text("{}")
     return write_results(folder, result)
 
 
