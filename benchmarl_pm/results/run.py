@@ -245,7 +245,17 @@ class Run:
         except (KeyError, ValueError):
             raise integrity.damaged(self._path("risk_free"), "it lacks a rate for some of the dates") from None
 
+    @cached_property
+    def _dated(self) -> dict[str, pd.DataFrame]:
+        """The tables that have been checked and indexed. A comparison asks for each a dozen times."""
+        return {}
+
     def _by_date(self, name: str, period: str) -> pd.DataFrame:
+        if name not in self._dated:
+            self._dated[name] = self._checked(name, period)
+        return self._dated[name].copy(deep=False)
+
+    def _checked(self, name: str, period: str) -> pd.DataFrame:
         table, bars, path = self.table(name), self.terms[period]["bars"], self._path(name)
         if len(table) != bars:
             raise integrity.damaged(path, f"it has {len(table)} rows, and {METRICS} counts {bars}")
