@@ -6,4 +6,7 @@ cd "$(dirname "$0")/.."
 ruff check
 ruff format --check
 mypy
-pytest --numprocesses auto --maxprocesses 4 --dist loadfile "$@"
+# Under PYTHONDONTWRITEBYTECODE, each process that a test starts would otherwise compile the package again.
+python -m compileall -q benchmarl_pm
+# Files are handed out in the order that tests/conftest.py gives them.
+pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder "$@"

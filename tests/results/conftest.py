@@ -2,8 +2,6 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarl_pm.results import report
-from benchmarl_pm.results.page import Page
 from tests.results.outcomes import market, outcome, save
 
 TICKERS = ["<b>", "$x^$", "=1+1", "_x", "NA", "<script>document.title='ran'</script>"]
@@ -18,9 +16,3 @@ def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("finished")
     save(folder, result)
     return result, folder
-
-
-@pytest.fixture
-def no_figures(monkeypatch):
-    """Skip each run's own report, which takes most of the time to write a run."""
-    monkeypatch.setattr(report, "report", lambda run: Page("", "", "", [], []))

@@ -65,7 +65,7 @@ def test_equal_weight_gets_a_verdict_against_another_yardstick():
         assert "the fixed yardstick" in verdict and f"Sharpe difference {edge:+.2f}" in verdict
 
 
-def test_fees_by_asset_are_repriced(tmp_path, no_figures):
+def test_fees_by_asset_are_repriced(tmp_path, no_reports):
     (tmp_path / "costs.csv").write_text("ticker,cost_bps\nA,80\n")
     book = {"A": 0.5, "B": 0.5}
     constant(book, "task.cost_bps=2", f"task.asset_costs='{tmp_path}/costs.csv'", folder=tmp_path / "run")

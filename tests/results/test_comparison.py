@@ -17,7 +17,7 @@ from benchmarl_pm.spreadsheet import read_csv
 from tests.results.outcomes import market, outcome, save
 from tests.results.test_report import is_marked_synthetic
 
-pytestmark = pytest.mark.usefixtures("no_figures")
+pytestmark = pytest.mark.usefixtures("no_reports")
 SHORT = market(bars=160)
 
 

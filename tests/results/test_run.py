@@ -87,7 +87,7 @@ def test_a_backtest_imports_nothing_that_draws():
     assert found.stdout == "set()\n", found.stderr
 
 
-def test_any_runs_on_the_same_test_share_a_page(tmp_path, no_figures, capsys):
+def test_any_runs_on_the_same_test_share_a_page(tmp_path, no_reports, capsys):
     runs, frame = tmp_path / "runs", prices()
     frame.to_csv(tmp_path / "prices.csv")
     constant({"A": 1}, folder=runs / "a")

@@ -17,7 +17,7 @@ from benchmarl_pm.results.wording import judgement, number
 from tests.results.outcomes import market, outcome, save
 
 
-def test_metrics_json_is_strict_and_is_what_is_returned(tmp_path, no_figures):
+def test_metrics_json_is_strict_and_is_what_is_returned(tmp_path, no_reports):
     result = outcome(agents=0)
     facts = {"hierarchy": {"failed": np.int64(2), "ratio": np.float32("nan"), "shares": np.array([0.5, np.inf])}}
     returned = save(tmp_path, replace(result, objective=np.nan, facts=facts))
@@ -58,7 +58,7 @@ def test_the_files_give_back_the_sharpe_ratios(finished):
     assert (1 + years["total_return"]).prod() - 1 == pytest.approx(run.metrics["test"]["combined"]["total_return"])
 
 
-def test_the_edge_is_gone_when_the_break_even_fee_is_really_charged(tmp_path, no_figures):
+def test_the_edge_is_gone_when_the_break_even_fee_is_really_charged(tmp_path, no_reports):
     fee = save(tmp_path / "a", outcome(skill=3, cost_bps=3))["statistics"]["combined"]["break_even_bps"]
     charged = save(tmp_path / "b", outcome(skill=3, cost_bps=fee))["test"]
     assert fee > 3
@@ -78,7 +78,7 @@ def test_the_edge_is_gone_when_the_break_even_fee_is_really_charged(tmp_path, no
         ({"prices": market(assets=1), "agents": 0}, "momentum matched equal weight"),
     ],
 )
-def test_verdict(tmp_path, no_figures, options, expected):
+def test_verdict(tmp_path, no_reports, options, expected):
     assert expected in save(tmp_path, outcome(**options))["verdict"]
 
 
@@ -87,7 +87,7 @@ def test_a_tiny_difference_keeps_its_sign():
     assert number(7.5e15, ".1%") == "7.5e+17%"
 
 
-def test_a_failed_write_leaves_the_run_unfinished(tmp_path, no_figures, monkeypatch):
+def test_a_failed_write_leaves_the_run_unfinished(tmp_path, no_reports, monkeypatch):
     write = storage.write
 
     def full_disk(path, content):
@@ -136,7 +136,7 @@ def test_summary_fits_80_columns_and_keeps_text_as_text(finished, capsys, monkey
         assert row.split()[4:6] == [f"{found['sharpe_at_bps']['0']:.3f}", f"{found['sharpe']:.3f}"]
 
 
-def test_summary_of_a_free_task_shows_five_basis_points(tmp_path, no_figures, capsys):
+def test_summary_of_a_free_task_shows_five_basis_points(tmp_path, no_reports, capsys):
     metrics = save(tmp_path, outcome())
     print_summary(metrics, tmp_path)
     printed = capsys.readouterr().out
@@ -144,7 +144,7 @@ def test_summary_of_a_free_task_shows_five_basis_points(tmp_path, no_figures, ca
     assert "ynthetic" not in printed
 
 
-def test_intraday_bars_keep_their_times(tmp_path, no_figures):
+def test_intraday_bars_keep_their_times(tmp_path, no_reports):
     dates = pd.date_range("2024-03-04 09:45", periods=400, freq="15min")
     save(tmp_path, outcome(replace(market(rate=3), dates=dates, bars_per_year=6552)))
     run = Run.open(tmp_path)
