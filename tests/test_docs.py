@@ -50,7 +50,7 @@ def test_a_task_from_the_user_s_folder(folder):
 
 
 @pytest.mark.parametrize("words", commands(EXTENDING + EXPERT, RUN)[1:], ids=" ".join)
-def test_each_of_the_user_s_own_parts_has_an_effect(folder, capsys, words):
+def test_each_of_the_user_s_own_parts_has_an_effect(folder, no_reports, capsys, words):
     own = [word for word in words if not word.startswith(("--", "my_conf", "task=", "algorithm="))]
     base = [word for word in words if word.startswith(("task=", "algorithm="))]
     base += ["task.validation=[2014-12-01,2014-12-31]", "task.test=[2015-01-01,2015-01-31]"]
@@ -79,7 +79,7 @@ def test_python_examples(folder, block):
 
 
 @pytest.mark.parametrize("words", commands(STRATEGIES, RUN), ids=["custom", "fixed", "yardstick"])
-def test_the_user_s_strategies_on_the_command_line(folder, words):
+def test_the_user_s_strategies_on_the_command_line(folder, no_reports, words):
     found = launch(*words, "task.test=[2015-01-01,2015-01-31]", "task.validation=null", folder="run")
     own = "custom" if "custom" in found["test"] else "fixed"
     assert (weights(folder / "run", own).iloc[0] > 0).sum() == {"custom": 5, "fixed": 2}[own]

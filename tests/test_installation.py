@@ -80,4 +80,5 @@ def test_a_git_url_runs_the_main_job(source):
     ):
         call("git", *words, cwd=source)
     options = install(f"git+{source.as_uri()}", source)
-    assert "agent_1" in call(sys.executable, "-m", "benchmarl_pm.run", "data=synthetic", *SHORT, **options)
+    job = "data=synthetic", "learner.loop=stock", *SHORT  # the wheel's test waits for the kernels to compile
+    assert "agent_1" in call(sys.executable, "-m", "benchmarl_pm.run", *job, **options)

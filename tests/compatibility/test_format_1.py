@@ -77,7 +77,7 @@ def test_an_interrupted_run_finishes_as_it_would_have(release, name):
 
 
 @pytest.mark.parametrize("name", RUNS)
-def test_an_evaluation_trades_as_the_run_did(release, name, tmp_path):
+def test_an_evaluation_trades_as_the_run_did(release, name, no_reports, tmp_path):
     evaluate(release / name, *moved(release, name), out=tmp_path)
     assert_same_weights(tmp_path, release / name, 1e-6)
 

@@ -9,7 +9,7 @@ import benchmarl_pm as pm
 from benchmarl_pm.env.loaded_task import LoadedTask
 from benchmarl_pm.results.run import Run
 from benchmarl_pm.training.stages import Stages
-from tests.making import MARKET, TINY, launch_bare, weights, without_reports
+from tests.making import MARKET, TINY, launch_bare, weights
 
 BRIEF = (*TINY, "task.validation=[2014-12-20,2014-12-31]", "task.test=[2015-01-01,2015-01-20]", "experiment.lr=0.01")
 
@@ -62,11 +62,10 @@ def test_exported_agents_play_the_run_s_weights(tmp_path, overrides):
         ("model.activation_class=torch.nn.Softsign", False),
     ],
 )
-def test_an_evaluation_trades_as_the_run_did_whatever_its_layers(tmp_path, overrides, is_described):
+def test_an_evaluation_trades_as_the_run_did_whatever_its_layers(tmp_path, no_reports, overrides, is_described):
     launch_bare(*BRIEF, *overrides.split(), folder=tmp_path / "run")
     assert (Stages.open(tmp_path / "run").actors is not None) == is_described
-    with without_reports():
-        pm.evaluate(tmp_path / "run", out=tmp_path / "again")
+    pm.evaluate(tmp_path / "run", out=tmp_path / "again")
     assert (tmp_path / "again/weights.csv").read_bytes() == (tmp_path / "run/weights.csv").read_bytes()
 
 

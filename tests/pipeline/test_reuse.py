@@ -13,18 +13,14 @@ from benchmarl_pm import InputError, evaluate, predict
 from benchmarl_pm.cli import main
 from benchmarl_pm.env.loaded_task import LoadedTask
 from benchmarl_pm.spreadsheet import read_csv
-from tests.making import MARKET, TINY, launch_bare, weights, without_reports
+from tests.making import MARKET, TINY, launch_bare, weights
+
+pytestmark = pytest.mark.usefixtures("no_reports")
 
 
 @pytest.fixture(autouse=True)
 def the_morning_after_the_last_close(monkeypatch):
     monkeypatch.setattr("benchmarl_pm.market.sessions.now", lambda zone: pd.Timestamp("2015-10-01 09:00"))
-
-
-@pytest.fixture(autouse=True)
-def no_reports():
-    with without_reports():
-        yield
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ from benchmarl_pm.cli import main
 from benchmarl_pm.core.configuration import compose
 from benchmarl_pm.market.sector_funds import SECTOR_FUNDS
 from benchmarl_pm.results.run import Run
-from tests.making import MARKET, SHORT
+from tests.making import MARKET, SHORT, launch_bare
 from tests.market.cases import closes
 from tests.market.yahoo_server import serve
 
@@ -31,7 +31,7 @@ def test_the_shipped_tasks_name_these_series():
 
 
 def test_the_indices_serve_while_yahoo_has_them_all(server, tmp_path):
-    assert launch(*server.words, folder=tmp_path / "run")["terms"]["tickers"] == INDICES
+    assert launch_bare(*server.words, folder=tmp_path / "run")["terms"]["tickers"] == INDICES
 
 
 @pytest.mark.parametrize("lack", ["unknown", "today alone", "starts late", "ends early"])
@@ -50,7 +50,7 @@ def test_all_the_funds_stand_in_when_one_index_lacks_history(server, lack, tmp_p
     assert page.index(notice) < page.index("Equal weight is the yardstick")
 
     server.online = False
-    assert launch(*server.words, folder=tmp_path / "offline")["test"] == run.metrics["test"]
+    assert launch_bare(*server.words, folder=tmp_path / "offline")["test"] == run.metrics["test"]
 
 
 def test_a_refresh_asks_again_and_an_outage_decides_nothing(server, tmp_path, capsys):
@@ -69,7 +69,7 @@ def test_a_refresh_asks_again_and_an_outage_decides_nothing(server, tmp_path, ca
 def test_specialists_follow_their_sectors(server, tmp_path):
     del server.prices["^GSPE"]
     team = "task.specialists=[['^GSPE','^SP500-15'],['^SP500-60']]"
-    launch(*server.words, "algorithm=ippo", *SHORT, team, folder=tmp_path / "run")
+    launch_bare(*server.words, "algorithm=ippo", *SHORT, team, folder=tmp_path / "run")
     assert Run.open(tmp_path / "run").weights("agent_1")["VNQ"].min() == pytest.approx(1)
 
 

@@ -5,6 +5,8 @@ from benchmarl_pm.sweeps.grid import run_grid
 from benchmarl_pm.sweeps.sweep import run_multirun
 from tests.sweeps.commands import BRIEF, PYTHON, RUN, SMALL, call, finished, metrics, settings
 
+pytestmark = pytest.mark.usefixtures("no_reports")
+
 MOMENTUM = [*SMALL, "algorithm=momentum"]
 STOPPER = """
 import os, pathlib, signal
