@@ -34,7 +34,7 @@ def _actors(settings: Settings, loaded: LoadedTask, stages: Stages) -> dict[date
             f"this policy reads {stages.width} values, but here there are {width}: task.vix, task.factors and "
             "task.series must be as many series as in training"
         )
-    if stages.actors is not None:
+    if stages.actors:
         return {
             last: [[rebuild(agent, game.observation_shape, game.n_assets) for agent in agents] for agents in seeds]
             for last, seeds in stages.actors.items()

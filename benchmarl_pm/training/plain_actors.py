@@ -90,11 +90,11 @@ def rebuild(description: Description, observation_shape: tuple[int, ...], assets
     layers, squashed = description["network"], description["squashed"]
     with torch.random.fork_rng(devices=[]):  # new layers draw initial weights, and a training may be under way
         network = nn.Sequential(*map(_layer, layers)) if isinstance(layers, list) else _layer(layers)
-        cells = nn.ModuleList(map(_layer, description["cells"]))
+        cells = [_layer(cell) for cell in description["cells"]]
     actor: Actor
     if cells:
         head = FeedForward(network, (cells[-1].hidden_size,), assets, squashed)
-        actor = Recurrent(cells, head, observation_shape)
+        actor = Recurrent(nn.ModuleList(cells), head, observation_shape)
     else:
         actor = FeedForward(network, observation_shape, assets, squashed)
     actor.load_state_dict(description["parameters"])

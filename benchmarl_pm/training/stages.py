@@ -1,7 +1,7 @@
 """The weights that a run's trainings end with, and the dates that they have seen: the content of policy.pt."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,8 +24,8 @@ class Stages:
     width: int  # the last axis of the observations
     weights: dict[date, list["Weights"]]  # of the seeds kept, best first, by the last date that they have seen
     trained_until: date | None  # the last date that the first stage was trained on; None in a file of release 0.1.0
-    # The same actors by seed and agent, in a form that opens without BenchMARL. None if they have no such form.
-    actors: dict[date, list[list[Description]]] | None = None
+    # The same actors by seed and agent, in a form that opens without BenchMARL. Empty if they have no such form.
+    actors: dict[date, list[list[Description]]] = field(default_factory=dict)
 
     def with_actors(self, actors: Mapping[date, Sequence[Sequence[Actor]]]) -> "Stages":
         """With the descriptions of `actors`, which are those of `weights`, if every one can be described."""
@@ -45,7 +45,7 @@ class Stages:
             "stages": {str(last): best for last, (best, *_) in self.weights.items()},
             "runners_up": {str(last): others for last, (_, *others) in self.weights.items()},
             "trained_until": self.trained_until and str(self.trained_until),
-            "actors": self.actors and {str(last): seeds for last, seeds in self.actors.items()},
+            "actors": {str(last): seeds for last, seeds in self.actors.items()},
         }
         checkpoint.save(content, folder / FILE)
 
@@ -55,8 +55,8 @@ class Stages:
         others = stored.get("runners_up", {})
         weights = {date.fromisoformat(last): [best, *others.get(last, ())] for last, best in stored["stages"].items()}
         trained_until = date.fromisoformat(stored["trained_until"]) if stored.get("trained_until") else None
-        actors = {date.fromisoformat(last): seeds for last, seeds in (stored.get("actors") or {}).items()}
-        return cls(tuple(stored["tickers"]), stored["width"], weights, trained_until, actors or None)
+        actors = {date.fromisoformat(last): seeds for last, seeds in stored.get("actors", {}).items()}
+        return cls(tuple(stored["tickers"]), stored["width"], weights, trained_until, actors)
 
     @property
     def seen_until(self) -> date:

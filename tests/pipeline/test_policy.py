@@ -64,7 +64,7 @@ def test_exported_agents_play_the_run_s_weights(tmp_path, overrides):
 )
 def test_an_evaluation_trades_as_the_run_did_whatever_its_layers(tmp_path, no_reports, overrides, is_described):
     launch_bare(*BRIEF, *overrides.split(), folder=tmp_path / "run")
-    assert (Stages.open(tmp_path / "run").actors is not None) == is_described
+    assert bool(Stages.open(tmp_path / "run").actors) == is_described
     pm.evaluate(tmp_path / "run", out=tmp_path / "again")
     assert (tmp_path / "again/weights.csv").read_bytes() == (tmp_path / "run/weights.csv").read_bytes()
 
