@@ -45,6 +45,7 @@ def test_a_sweep_is_pooled_and_its_best_is_chosen_on_validation(tmp_path, capsys
     assert min(sharpes[0]) > max(sharpes[0.9])
     shutil.copytree(tmp_path / "runs/0/1", tmp_path / "runs/copy")
     shutil.copytree(tmp_path / "runs/0/1", tmp_path / "runs/killed", ignore=shutil.ignore_patterns("metrics.json"))
+    (tmp_path / "runs/killed/run.json").write_text("{}")
 
     out = tmp_path / "out"
     compare([tmp_path / "runs", tmp_path / "runs/0"], out)

@@ -95,6 +95,7 @@ def test_a_failed_write_leaves_the_run_unfinished(tmp_path, no_reports, monkeypa
             raise RunError("no space")
         write(path, content)
 
+    (tmp_path / "run.json").write_text("{}")
     monkeypatch.setattr(storage, "write", full_disk)
     with pytest.raises(RunError):
         save(tmp_path, outcome())
