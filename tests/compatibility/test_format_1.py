@@ -1,5 +1,6 @@
 """Run folders and a price cache that release 0.1.0 wrote still open, report, resume, evaluate and predict."""
 
+import functools
 import json
 import shutil
 import tarfile
@@ -109,7 +110,7 @@ def test_keys_that_are_added_later_take_their_defaults(release, tmp_path, monkey
     for file, line in ("task/base.yaml", "novelty: {size: 3}"), ("data/synthetic.yaml", "novelty: ${seed}"):
         (conf / file).write_text(f"{(conf / file).read_text()}\n{line}\n")
     monkeypatch.setattr(configuration, "CONF", conf)
-    monkeypatch.setattr(defaults, "_composed", defaults._composed.__wrapped__)
+    monkeypatch.setattr(defaults, "_composed", functools.cache(defaults._composed.__wrapped__))
     folder = release / "stock"
     settings, identity = read_settings(folder), read_identity(folder)
     assert (settings["task"]["novelty"], settings["data"]["novelty"]) == ({"size": 3}, 0)

@@ -115,7 +115,7 @@ def test_other_learners_resume_exactly(tmp_path, monkeypatch, nth, variant):
         "algorithm=iddpg experiment.exclude_buffer_from_checkpoint=false experiment.off_policy_memory_size=500",
     ],
 )
-def test_the_stock_loop_resumes_from_its_checkpoint(tmp_path, monkeypatch, variant):
+def test_the_stock_loop_resumes_from_its_checkpoint(tmp_path, no_reports, monkeypatch, variant):
     frames = interrupted(tmp_path, monkeypatch, 2, *LONGER, "experiment.max_n_frames=600", *variant.split())
     before = checkpoint.load(tmp_path / "training/checkpoints/checkpoint_400.pt")
     resume(tmp_path)

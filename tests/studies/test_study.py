@@ -58,7 +58,9 @@ sections:
 
 
 @pytest.mark.parametrize("path", sorted((CONF / "study").glob("*.yaml")), ids=lambda path: path.stem)
-def test_a_shipped_study_runs_small_and_draws_its_exhibits(path, tmp_path, monkeypatch):
+def test_a_shipped_study_runs_small_and_draws_its_exhibits(path, tmp_path, monkeypatch, request):
+    if all(exhibit.kind != "from_report" for exhibit in read_study(path).exhibits):
+        request.getfixturevalue("no_reports")
     monkeypatch.chdir(tmp_path)
     main(["study", path.stem, "--small"])
     out = tmp_path / "runs" / f"{path.stem}_small"
@@ -93,7 +95,7 @@ def test_a_users_own_study_runs_resumes_and_reports_its_runs(tmp_path):
     assert all(text in page for text in ("&lt;b&gt;Mine", "A paragraph.", ">Schedule<", budget[0]))
 
 
-def test_foresight_is_measured_against_the_best_asset_of_each_day(tmp_path):
+def test_foresight_is_measured_against_the_best_asset_of_each_day(tmp_path, no_reports):
     out = run_study("foresight", ["task.action_scale=300"], tmp_path, small=True)
     run = Run.open(next(out.glob("runs/*/metrics.json")).parent)
     closes = pd.read_parquet(run.folder / "prices.parquet").pivot(index="date", columns="ticker", values="close")
@@ -102,7 +104,7 @@ def test_foresight_is_measured_against_the_best_asset_of_each_day(tmp_path):
     assert share == pytest.approx(np.log1p(run.metrics["test"]["combined"]["total_return"]) / best)
 
 
-def test_the_manuals_example_runs_and_its_list_of_values_is_complete(tmp_path):
+def test_the_manuals_example_runs_and_its_list_of_values_is_complete(tmp_path, no_reports):
     manual = (CONF.parent / "docs/studies.md").read_text(encoding="utf-8")
     (tmp_path / "example.yaml").write_text(manual.split("```yaml")[1].split("```")[0], encoding="utf-8")
     out = run_study(str(tmp_path / "example.yaml"), ["task.test=[2015-01-01,2015-03-31]"], tmp_path, small=True)
