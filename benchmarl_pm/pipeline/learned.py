@@ -1,4 +1,4 @@
-"""A learner as a strategy: trained under the protocol, or brought from a finished run."""
+"""A learner as a strategy: trained under the protocol."""
 
 import logging
 from dataclasses import dataclass, replace
@@ -11,7 +11,6 @@ import pandas as pd
 import torch
 
 from benchmarl_pm.core import storage
-from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.core.schema import lookup
 from benchmarl_pm.env.loaded_task import LoadedTask
 from benchmarl_pm.env.task import PortfolioClass
@@ -154,26 +153,6 @@ class Learner(Team):
             {"learning_curve": pd.concat(curves), "windows": table},
             (f"Trained {protocol.seeds} seed(s) in each of {len(windows)} window(s){averaged}; see windows.csv.",),
         )
-
-
-class Trained(Team):
-    """A finished run's agents, at work on the dates and assets of `loaded`."""
-
-    def __init__(self, settings: dict[str, Any], loaded: LoadedTask, stages: Stages, about: Findings) -> None:
-        last_bar = range(len(loaded.market) - 1, len(loaded.market))
-        task = PortfolioClass.from_settings(settings, loaded)
-        factory = ActorFactory(TrainingConfig.from_settings(settings), task, last_bar)
-        if (width := factory.observation_shape[-1]) != stages.width:
-            raise InputError(
-                f"this policy reads {stages.width} values, but here there are {width}: task.vix, task.factors and "
-                "task.series must be as many series as in training"
-            )
-        super().__init__(loaded, {last: [*map(factory.actors, weights)] for last, weights in stages.weights.items()})
-        self.saved, self.about = stages, about
-
-    def train(self, folder: Path) -> Findings:
-        self.saved.save(folder)
-        return self.about
 
 
 def _last(period: Period | None) -> date:

@@ -10,23 +10,7 @@ from torch import nn
 
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.core.schema import Count
-
-
-class AssetNet(nn.Module):
-    """(..., assets, features) to (..., assets, outputs). Each asset is read alone, then beside the mean of all."""
-
-    def __init__(self, features: int, hidden: int, outputs: int) -> None:
-        super().__init__()
-        self.read = nn.Linear(features, hidden)
-        self.own, self.context = nn.Linear(hidden, hidden), nn.Linear(hidden, hidden, bias=False)
-        self.decide = nn.Linear(hidden, outputs)
-        with torch.no_grad():
-            self.decide.weight *= 0.01  # an untrained policy holds equal weights
-            self.decide.bias.zero_()
-
-    def forward(self, rows: torch.Tensor) -> torch.Tensor:
-        codes = self.read(rows).tanh()
-        return self.decide((self.own(codes) + self.context(codes.mean(-2, keepdim=True))).tanh())
+from benchmarl_pm.training.plain_actors import AssetNet
 
 
 class AssetWise(Model):

@@ -5,13 +5,24 @@ from typing import Any
 import torch
 from torch import nn
 
-from benchmarl_pm.core.garbage import lasting_imports
-
 Description = dict[str, Any]  # of tensors and plain values alone
 
-_ACTIVATIONS = (nn.Tanh, nn.ReLU, nn.LeakyReLU, nn.ELU, nn.GELU, nn.SiLU, nn.Mish, nn.Sigmoid)
-# All that a file can ask to be built.
-_LAYERS = {kind.__name__: kind for kind in (nn.Linear, nn.GRUCell, nn.LSTMCell, *_ACTIVATIONS)}
+
+class AssetNet(nn.Module):
+    """(..., assets, features) to (..., assets, outputs). Each asset is read alone, then beside the mean of all."""
+
+    def __init__(self, features: int, hidden: int, outputs: int) -> None:
+        super().__init__()
+        self.read = nn.Linear(features, hidden)
+        self.own, self.context = nn.Linear(hidden, hidden), nn.Linear(hidden, hidden, bias=False)
+        self.decide = nn.Linear(hidden, outputs)
+        with torch.no_grad():
+            self.decide.weight *= 0.01  # an untrained policy holds equal weights
+            self.decide.bias.zero_()
+
+    def forward(self, rows: torch.Tensor) -> torch.Tensor:
+        codes = self.read(rows).tanh()
+        return self.decide((self.own(codes) + self.context(codes.mean(-2, keepdim=True))).tanh())
 
 
 class Actor(nn.Module):
@@ -68,6 +79,11 @@ class Recurrent(Actor):
         return self.head(hidden), *next_memory
 
 
+_ACTIVATIONS = (nn.Tanh, nn.ReLU, nn.LeakyReLU, nn.ELU, nn.GELU, nn.SiLU, nn.Mish, nn.Sigmoid)
+# All that a file can ask to be built.
+_LAYERS = {kind.__name__: kind for kind in (nn.Linear, nn.GRUCell, nn.LSTMCell, AssetNet, *_ACTIVATIONS)}
+
+
 def describe(actor: Actor) -> Description | None:
     """What `rebuild` needs. None if the actor has a layer that is not known here, such as one of the user's own."""
     cells, head = (actor.cells, actor.head) if isinstance(actor, Recurrent) else ((), actor)
@@ -108,7 +124,7 @@ def _describe_layer(layer: Any) -> tuple[Any, ...] | None:
         return kind.__name__, layer.in_features, layer.out_features, layer.bias is not None
     if kind in (nn.GRUCell, nn.LSTMCell):
         return kind.__name__, layer.input_size, layer.hidden_size, layer.bias
-    if kind is _asset_net():
+    if kind is AssetNet:
         return kind.__name__, layer.read.in_features, layer.read.out_features, layer.decide.out_features
     if kind in _ACTIVATIONS and layer.extra_repr() == kind().extra_repr():  # it has its default arguments
         return (kind.__name__,)
@@ -117,11 +133,4 @@ def _describe_layer(layer: Any) -> tuple[Any, ...] | None:
 
 def _layer(description: tuple[Any, ...]) -> Any:
     name, *arguments = description
-    return (_asset_net() if name == "AssetNet" else _LAYERS[name])(*arguments)
-
-
-def _asset_net() -> type[nn.Module]:
-    with lasting_imports():
-        from benchmarl_pm.training.asset_wise import AssetNet  # imports BenchMARL
-
-    return AssetNet
+    return _LAYERS[name](*arguments)
