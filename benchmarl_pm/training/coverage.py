@@ -63,6 +63,7 @@ def is_plain_adam(optimizer: torch.optim.Optimizer, parameters: Sequence[torch.T
     return (
         type(optimizer) is torch.optim.Adam
         and len(optimizer.param_groups) == 1
+        and options["eps"] > 0  # or the zeros that pad a layer would not stay zero
         and not any(options[extra] for extra in ("weight_decay", "amsgrad", "maximize"))
         and set(map(id, options["params"])) == set(map(id, parameters))
         and all(parameter.requires_grad for parameter in parameters)

@@ -1,10 +1,11 @@
-"""The float32 arithmetic under the fast learner: a matrix product, and functions that the compiler can vectorise.
+"""The float32 arithmetic under the kernels: a matrix product, and functions that the compiler can vectorise.
 
 At a minibatch of 64, a BLAS spends much of each call on packing its operands, and libm's tanh takes longer than the
 matrix products around it. Results do not depend on the number of threads.
 """
 
 import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,12 @@ f32 = np.float32
 
 # Sums may be reordered, but NaN and infinity keep their meaning: a diverged loss must show.
 kernel: Any = cached_njit(nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"})
+# On Linux numba's threads are torch's own, since both load one OpenMP. Elsewhere two copies of that library can clash.
+parallel_kernel: Any = cached_njit(parallel=sys.platform == "linux")
 inlined: Any = njit(inline="always", error_model="numpy")
 intrinsic: Any = extending.intrinsic
 
-ROWS, COLUMNS = 4, 16  # a product's shape must be a multiple of this tile
+ROWS, COLUMNS = 4, 16  # a product's tile. Its columns must be a multiple of these
 _FEATURES = codegen.get_host_cpu_features()
 _WIDE = 64 if "+avx512f" in _FEATURES else COLUMNS  # the widest tile whose sums stay in registers
 _DEPTH = 128  # rows of the right operand that stay in the first-level cache
@@ -68,23 +71,53 @@ _wide_tile, _narrow_tile = _tile(_WIDE), _tile(COLUMNS)
 @kernel
 def multiply(c: np.ndarray, a: np.ndarray, b: np.ndarray, add: bool) -> None:
     """c = a @ b, or c += a @ b. Only `a` may be a transposed view."""
-    wide = c.shape[1] // _WIDE * _WIDE
+    wide, tiled = c.shape[1] // _WIDE * _WIDE, len(c) // ROWS * ROWS
     for first in range(0, len(b), _DEPTH):
         last, onto = min(first + _DEPTH, len(b)), add or first > 0
         for j in range(0, wide, _WIDE):
-            for i in range(0, len(c), ROWS):
+            for i in range(0, tiled, ROWS):
                 _wide_tile(c, a, b, i, j, first, last, onto)
         for j in range(wide, c.shape[1], COLUMNS):
-            for i in range(0, len(c), ROWS):
+            for i in range(0, tiled, ROWS):
                 _narrow_tile(c, a, b, i, j, first, last, onto)
+    for i in range(tiled, len(c)):
+        if not add:
+            c[i] = 0
+        add_product(c[i], a[i], b)
+
+
+@kernel
+def add_product(sums: np.ndarray, vector: np.ndarray, matrix: np.ndarray) -> None:
+    """sums += vector @ matrix, four rows at a time so that the sums are stored less often."""
+    whole = len(matrix) // 4 * 4
+    for k in range(0, whole, 4):
+        a, b, c, d = vector[k], vector[k + 1], vector[k + 2], vector[k + 3]
+        for j in range(len(sums)):
+            sums[j] += a * matrix[k, j] + b * matrix[k + 1, j] + c * matrix[k + 2, j] + d * matrix[k + 3, j]
+    for k in range(whole, len(matrix)):
+        for j in range(len(sums)):
+            sums[j] += vector[k] * matrix[k, j]
+
+
+@inlined
+def copy_into(target: np.ndarray, source: np.ndarray) -> None:
+    for i in range(len(source)):  # several times faster than numba's slice assignment
+        target[i] = source[i]
+
+
+@kernel
+def aligned_empty(size: int) -> np.ndarray:
+    """Starts on a cache line, so that no vector load straddles two."""
+    memory = np.empty(size + 16, f32)
+    start = (64 - np.int64(memory.ctypes.data) % 64) % 64 // 4
+    return memory[start : start + size]
 
 
 @kernel
 def aligned_zeros(size: int) -> np.ndarray:
-    """Starts on a cache line, so that no vector load straddles two."""
-    memory = np.zeros(size + 16, f32)
-    start = (64 - np.int64(memory.ctypes.data) % 64) % 64 // 4
-    return memory[start : start + size]
+    memory = aligned_empty(size)
+    memory[:] = 0
+    return memory
 
 
 @intrinsic

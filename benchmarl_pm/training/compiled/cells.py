@@ -1,18 +1,24 @@
 """A GRU or an LSTM along whole sequences, and back. Arrays are by (copy, frame), and gates in torch's order."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from numba import prange
 
-from benchmarl_pm.training.compiled.arithmetic import exp, f32, inlined, kernel, tanh
-
-
-class Trace(NamedTuple):
-    """What the way back needs of the way forward."""
-
-    hidden_before: np.ndarray
-    gates: np.ndarray  # after their sigmoid or tanh
-    kept: np.ndarray  # a GRU's new gate from the hidden state alone, or an LSTM's cell state
+from benchmarl_pm.training.compiled.arithmetic import (
+    add_product,
+    aligned_empty,
+    aligned_zeros,
+    copy_into,
+    exp,
+    f32,
+    inlined,
+    kernel,
+    multiply,
+    parallel_kernel,
+    tanh,
+)
+from benchmarl_pm.training.compiled.dense import bias, matrix, sum_rows, transposed
 
 
 @inlined
@@ -20,43 +26,46 @@ def _sigmoid(x: Any) -> Any:
     return f32(1) / (f32(1) + exp(-x))
 
 
-@kernel
-def _add_product(sums: np.ndarray, vector: np.ndarray, matrix: np.ndarray) -> None:
-    """sums += vector @ matrix, four rows at a time so that the sums are stored less often."""
-    whole = len(vector) // 4 * 4
-    for k in range(0, whole, 4):
-        a, b, c, d = vector[k], vector[k + 1], vector[k + 2], vector[k + 3]
-        for j in range(len(sums)):
-            sums[j] += a * matrix[k, j] + b * matrix[k + 1, j] + c * matrix[k + 2, j] + d * matrix[k + 3, j]
-    for k in range(whole, len(vector)):
-        for j in range(len(sums)):
-            sums[j] += vector[k] * matrix[k, j]
+@parallel_kernel
+def forward(in_parallel: bool, arguments: Any) -> None:
+    """`arguments` are those of `_forward`."""
+    if in_parallel:
+        for copy in prange(len(arguments[0])):
+            _forward(np.int64(copy), *arguments)
+    else:
+        for copy in range(len(arguments[0])):
+            _forward(copy, *arguments)
 
 
 @kernel
-def forward(
-    from_input: np.ndarray, weight: np.ndarray, bias: np.ndarray, forgets: np.ndarray
-) -> tuple[np.ndarray, Trace]:
-    """The hidden states. `weight` is (copies, width, gates × width): three gates make a GRU, and four an LSTM."""
-    (copies, frames, size), width = from_input.shape, weight.shape[1]
-    shape = copies, frames, width
-    hidden, trace = np.empty(shape, f32), Trace(np.empty(shape, f32), np.empty_like(from_input), np.empty(shape, f32))
-    blank, sums = np.zeros(width, f32), np.empty(size, f32)
-    for copy in range(copies):
-        for frame in range(frames):
-            is_first = forgets[copy, frame]
-            before, x = (blank if is_first else hidden[copy, frame - 1]), from_input[copy, frame]
-            gates, kept, after = trace.gates[copy, frame], trace.kept[copy, frame], hidden[copy, frame]
-            for j in range(width):
-                trace.hidden_before[copy, frame, j] = before[j]
-            for j in range(size):
-                sums[j] = bias[copy, j]
-            _add_product(sums, before, weight[copy])
-            if size == 3 * width:
-                _gru(x, sums, before, gates, kept, after)
-            else:
-                _lstm(x, sums, blank if is_first else trace.kept[copy, frame - 1], gates, kept, after)
-    return hidden, trace
+def _forward(
+    copy: int,
+    weights: np.ndarray,
+    layers: np.ndarray,
+    forgets: np.ndarray,
+    gates: np.ndarray,
+    before: np.ndarray,
+    kept: np.ndarray,
+    from_input: np.ndarray,
+    hidden: np.ndarray,
+) -> None:
+    """Fills in the `hidden` states, and what the way back needs of each frame.
+
+    That is its `gates` after their sigmoid or tanh, and the hidden state `before` it. `kept` is a GRU's new gate from
+    the hidden state alone, or an LSTM's cell state. Three gates make a GRU, and four an LSTM.
+    """
+    weight, shift = matrix(weights[copy], layers[0]), bias(weights[copy], layers[0])
+    (frames, size), width = gates.shape[1:], len(weight)
+    blank, sums = np.zeros(width, f32), aligned_empty(len(shift))
+    for frame in range(frames):
+        is_first, x, after = forgets[copy, frame], from_input[copy, frame], hidden[copy, frame]
+        copy_into(before[copy, frame], blank if is_first else hidden[copy, frame - 1])
+        copy_into(sums, shift)
+        add_product(sums, before[copy, frame], weight)
+        if size == 3 * width:
+            _gru(x, sums, before[copy, frame], gates[copy, frame], kept[copy, frame], after)
+        else:
+            _lstm(x, sums, blank if is_first else kept[copy, frame - 1], gates[copy, frame], kept[copy, frame], after)
 
 
 @kernel
@@ -91,31 +100,53 @@ def _lstm(x: Any, sums: Any, cell_before: Any, gates: Any, cell: Any, after: Any
         after[j] = show[j] * tanh(cell[j])
 
 
+@parallel_kernel
+def backward(in_parallel: bool, arguments: Any) -> None:
+    """`arguments` are those of `_backward`."""
+    if in_parallel:
+        for copy in prange(len(arguments[0])):
+            _backward(np.int64(copy), *arguments)
+    else:
+        for copy in range(len(arguments[0])):
+            _backward(copy, *arguments)
+
+
 @kernel
-def backward(
-    slopes: np.ndarray, weight: np.ndarray, forgets: np.ndarray, trace: Trace
-) -> tuple[np.ndarray, np.ndarray]:
-    """The slopes in the gates' sums from the input, and from the hidden state. `weight` is transposed here."""
-    (copies, frames, width), size = slopes.shape, weight.shape[1]
-    by_input = np.empty((copies, frames, size), f32)
-    by_hidden = np.empty_like(by_input) if size == 3 * width else by_input
-    blank, in_hidden, in_cell = np.zeros(width, f32), np.zeros(width, f32), np.zeros(width, f32)
-    for copy in range(copies):
-        for frame in range(frames - 1, -1, -1):
-            is_first, gates, kept = forgets[copy, frame], trace.gates[copy, frame], trace.kept[copy, frame]
-            for j in range(width):
-                in_hidden[j] += slopes[copy, frame, j]
-            if size == 3 * width:
-                before = trace.hidden_before[copy, frame]
-                _gru_back(in_hidden, before, gates, kept, by_input[copy, frame], by_hidden[copy, frame])
-            else:
-                cell_before = blank if is_first else trace.kept[copy, frame - 1]
-                _lstm_back(in_hidden, in_cell, cell_before, gates, kept, by_input[copy, frame])
-            if is_first:
-                in_hidden[:], in_cell[:] = 0, 0
-            else:
-                _add_product(in_hidden, by_hidden[copy, frame], weight[copy])
-    return by_input, by_hidden
+def _backward(
+    copy: int,
+    weights: np.ndarray,
+    layers: np.ndarray,
+    forgets: np.ndarray,
+    gates: np.ndarray,
+    before: np.ndarray,
+    kept: np.ndarray,
+    slopes: np.ndarray,
+    gradient: np.ndarray,
+    add: bool,
+    by_input: np.ndarray,
+) -> None:
+    """From the `slopes` in the hidden states, fills in `by_input` and, unless it is empty, the `gradient`."""
+    (frames, size), width = gates.shape[1:], slopes.shape[2]
+    weight = transposed(matrix(weights[copy], layers[0]))
+    by_sums = aligned_zeros(frames * len(weight)).reshape(frames, -1)  # those from the hidden state
+    blank, in_cell, in_hidden = np.zeros(width, f32), np.zeros(width, f32), aligned_zeros(weight.shape[1])
+    for frame in range(frames - 1, -1, -1):
+        is_first, own_gates, by_own = forgets[copy, frame], gates[copy, frame], by_input[copy, frame]
+        for j in range(width):
+            in_hidden[j] += slopes[copy, frame, j]
+        if size == 3 * width:
+            _gru_back(in_hidden, before[copy, frame], own_gates, kept[copy, frame], by_own, by_sums[frame])
+        else:
+            cell_before = blank if is_first else kept[copy, frame - 1]
+            _lstm_back(in_hidden, in_cell, cell_before, own_gates, kept[copy, frame], by_own)
+            copy_into(by_sums[frame], by_own)
+        if is_first:
+            in_hidden[:], in_cell[:] = 0, 0
+        else:
+            add_product(in_hidden, by_sums[frame], weight)
+    if len(gradient):
+        multiply(matrix(gradient[copy], layers[0]), before[copy].T, by_sums, add)
+        sum_rows(bias(gradient[copy], layers[0]), by_sums, add)
 
 
 @kernel

@@ -4,7 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarl_pm.training.compiled.arithmetic import ROWS, aligned_zeros, f32, inlined, kernel, multiply, tanh
+from benchmarl_pm.training.compiled.arithmetic import (
+    ROWS,
+    aligned_zeros,
+    copy_into,
+    f32,
+    inlined,
+    kernel,
+    multiply,
+    tanh,
+)
 
 CHUNK = 64  # frames passed through the layers at a time, so that their activations stay in cache
 
@@ -68,12 +77,6 @@ def workspace(net: Net) -> list[np.ndarray]:
 
 
 @inlined
-def _copy(target: np.ndarray, source: np.ndarray) -> None:
-    for i in range(len(source)):  # several times faster than numba's slice assignment
-        target[i] = source[i]
-
-
-@inlined
 def _padded(rows: int) -> int:
     return -(-rows // ROWS) * ROWS
 
@@ -85,15 +88,15 @@ def _assemble(frames: Frames, chosen: np.ndarray, inputs: np.ndarray) -> None:
     for row, frame in enumerate(chosen):
         close = frames.closes[frame]
         newest = (bars - 1 - close) * assets
-        _copy(inputs[row], frames.holdings[frame])
-        _copy(inputs[row, own:], frames.returns[newest : newest + frames.visible])
-        _copy(inputs[row, own + frames.window :], frames.now[close])
+        copy_into(inputs[row], frames.holdings[frame])
+        copy_into(inputs[row, own:], frames.returns[newest : newest + frames.visible])
+        copy_into(inputs[row, own + frames.window :], frames.now[close])
 
 
 @kernel
 def _apply(weights: np.ndarray, inputs: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(out)):
-        _copy(out[row], weights[-1])
+        copy_into(out[row], weights[-1])
     multiply(out, inputs, weights[:-1], True)
 
 
@@ -170,7 +173,7 @@ def _memorise(net: Net, frames: Frames, memo: Memo, values: list[np.ndarray]) ->
         values[0][:, : frames.holdings.shape[1]] = 0
         _apply(layer(net, net.weights, 0), values[0], values[1][: _padded(len(chosen))])
         for row, frame in enumerate(chosen):
-            _copy(memo.sums[frames.closes[frame]], values[1][row])
+            copy_into(memo.sums[frames.closes[frame]], values[1][row])
 
 
 @kernel
@@ -182,10 +185,10 @@ def outputs(net: Net, frames: Frames, memo: Memo, width: int) -> np.ndarray:
     for start in range(0, total, CHUNK):
         count = min(CHUNK, total - start)
         for row in range(count):
-            _copy(values[0][row], frames.holdings[start + row])
-            _copy(values[1][row], memo.sums[frames.closes[start + row]])
+            copy_into(values[0][row], frames.holdings[start + row])
+            copy_into(values[1][row], memo.sums[frames.closes[start + row]])
         multiply(values[1][: _padded(count)], values[0], layer(net, net.weights, 0)[:own], True)
         _after_first_layer(net, _padded(count), values)
         for row in range(count):
-            _copy(result[start + row], values[-1][row, :width])
+            copy_into(result[start + row], values[-1][row, :width])
     return result

@@ -7,9 +7,10 @@ from torchrl.modules import AdditiveGaussianModule
 from benchmarl_pm.training.general.algorithm import Played
 from benchmarl_pm.training.general.chance import Chance
 from benchmarl_pm.training.general.cohort import Figures, Group
-from benchmarl_pm.training.general.descent import gradients
 from benchmarl_pm.training.general.frames import Transitions
+from benchmarl_pm.training.general.networks import Seen
 from benchmarl_pm.training.general.off_policy import OffPolicy
+from benchmarl_pm.training.general.stack import differentiate
 
 
 class Ddpg(OffPolicy):
@@ -33,25 +34,25 @@ class Ddpg(OffPolicy):
         cohort = self.cohort
         with torch.no_grad():
             market = self.table[frames.turns + 1]
-            actions = self.act(self.actor(market, frames.next_holdings), None)
-            next_value = self.target_q(market, frames.next_holdings, actions).squeeze(2)
+            actions = self.act(self.actor(Seen(market), frames.next_holdings), None)
+            next_value = self.target_q(Seen(market), frames.next_holdings, actions).squeeze(2)
             targets = torch.addcmul(frames.rewards, self.gamma, next_value)
 
         market = self.table[frames.turns]
-        actions = self.act(self.actor(market, frames.holdings, starts=frames.starts), None)
-        seen = self.q.read(market)
-        taken = self.q.decide(seen, frames.holdings, frames.actions[:, cohort.agents], frames.starts)
+        actions = self.act(self.actor(Seen(market), frames.holdings, starts=frames.starts), None)
+        seen = Seen(market)
+        taken = self.q(seen, frames.holdings, frames.actions[:, cohort.agents], frames.starts)
         q_loss = self._error(taken, targets).mean((2, 3))
-        actor_loss = -self.q.decide(seen, frames.holdings, actions, frames.starts).mean((2, 3))
+        actor_loss = -self.q(seen, frames.holdings, actions, frames.starts).mean((2, 3))
 
         # Both gradients are taken before either network moves.
-        by_actor = gradients(cohort.objective(actor_loss), self.actor_descent)
-        by_q = gradients(cohort.objective(q_loss), self.q_descent)
+        differentiate(cohort.objective(actor_loss), self.actor.stack)
+        differentiate(cohort.objective(q_loss), self.q.stack)
         return {
             "loss_actor": actor_loss.detach(),
             "loss_value": q_loss.detach(),
-            "grad_norm_loss_actor": self.actor_descent.step(by_actor),
-            "grad_norm_loss_value": self.q_descent.step(by_q),
+            "grad_norm_loss_actor": self.actor_descent.step(),
+            "grad_norm_loss_value": self.q_descent.step(),
             "pred_value": taken.detach().squeeze(2),
             "target_value": targets,
         }

@@ -49,9 +49,8 @@ class Descent:
             optimizer = self._optimizer(group)
             self.fused.append(by_norm and optimizer.state is state and is_plain_adam(optimizer, parameters))
 
-    def step(self, gradients: Sequence[Tensor]) -> Tensor:
-        """Descend by the gradients of the stack's leaves. Returns each group's norm of them, before clipping."""
-        torch._foreach_copy_(self.stack.leaf_gradients, gradients)
+    def step(self) -> Tensor:
+        """Descend by the stack's gradient. Returns each group's norm of it, before clipping."""
         norms, limit = torch.linalg.vector_norm(self.gradient, dim=1), self.cohort.experiment.config.clip_grad_val
         excess = norms.add(1e-6).div_(torch.inf if limit is None else limit).clamp_min_(1)
         for index, group in enumerate(self.groups):
@@ -91,15 +90,3 @@ class Descent:
         group.experiment.clip_gradients(optimizer)
         optimizer.step()
         optimizer.zero_grad()
-
-
-def gradients(loss: Tensor, *descents: Descent) -> Sequence[Tensor]:
-    """By the leaves of each stack in turn."""
-    leaves = [leaf for descent in descents for leaf in descent.stack.leaves]
-    return torch.autograd.grad(loss, leaves, materialize_grads=True, retain_graph=True)
-
-
-def descend(loss: Tensor, *descents: Descent) -> list[Tensor]:
-    """A step of each of `descents` on `loss`. Returns their gradients' norms."""
-    found = iter(gradients(loss, *descents))
-    return [descent.step([next(found) for _ in descent.stack.leaves]) for descent in descents]

@@ -10,7 +10,7 @@ from benchmarl_pm.env.game import Result
 from benchmarl_pm.training.general.algorithm import Algorithm, Played
 from benchmarl_pm.training.general.chance import Chance
 from benchmarl_pm.training.general.cohort import Figures
-from benchmarl_pm.training.general.descent import gradients
+from benchmarl_pm.training.general.stack import differentiate
 
 
 class DirectAscent(Algorithm):
@@ -26,10 +26,11 @@ class DirectAscent(Algorithm):
         """The whole team's loss counts, since an agent's weights are part of the others' penalties."""
         by_episode = Result(*(field.unflatten(2, (-1, len(played.ends))) for field in played.results))
         losses = self._losses(by_episode)
-        self.losses, self.gradients = losses.detach(), gradients(losses.sum(), self.actor_descent)
+        differentiate(losses.sum(), self.actor.stack)
+        self.losses = losses.detach()
 
     def update(self, played: Played, chance: Chance) -> Figures:
-        norms = self.actor_descent.step(self.gradients)
+        norms = self.actor_descent.step()
         return {"loss_objective": self.losses[None, :, self.cohort.agents], "grad_norm_loss_objective": norms[None]}
 
     def _losses(self, results: Result) -> Tensor:

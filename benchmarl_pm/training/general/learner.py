@@ -15,7 +15,7 @@ from benchmarl_pm.env.torchrl_env import on_device
 from benchmarl_pm.training.batch import Steps, as_batch, rewards_in, running_sums
 from benchmarl_pm.training.coverage import listens
 from benchmarl_pm.training.direct import Direct
-from benchmarl_pm.training.general.algorithm import Algorithm, Played
+from benchmarl_pm.training.general.algorithm import Played
 from benchmarl_pm.training.general.chance import Chance
 from benchmarl_pm.training.general.cohort import Cohort
 from benchmarl_pm.training.general.ddpg import Ddpg

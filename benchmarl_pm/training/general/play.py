@@ -1,6 +1,6 @@
 """Playing the game with the general learner's actors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +13,7 @@ from benchmarl_pm.training.general.algorithm import Algorithm, Played
 from benchmarl_pm.training.general.chance import Chance
 from benchmarl_pm.training.general.frames import Transitions
 from benchmarl_pm.training.general.market_table import MarketTable
-from benchmarl_pm.training.general.networks import Memory
+from benchmarl_pm.training.general.networks import Memory, Seen
 
 
 @dataclass
@@ -49,11 +49,9 @@ class Player:
         before, after, outputs, taken, results, ages = [], [], [], [], [], []
         while len(ages) < steps:
             state, length = episodes.state, min(steps - len(ages), game.length - episodes.age)
-            for age, markets in enumerate(self._markets(state, length), episodes.age):
+            for age in range(episodes.age, episodes.age + length):
                 step = len(ages)
-                output, action = self._act(
-                    markets, state, episodes.memories, noise if noise is None else noise[:, :, step]
-                )
+                output, action = self._act(state, episodes.memories, noise if noise is None else noise[:, :, step])
                 action = action if actions is None else actions[:, :, step]
                 before.append(state)
                 state, result = game.step(state, self.for_game(action.transpose(1, 2).flatten(0, 1).clamp(-1, 1)))
@@ -76,23 +74,13 @@ class Player:
         noise = None if noise is None else noise.transpose(2, 3).flatten(2, 3)
         return Played(transitions, all_outputs, noise, outcome, [age + 1 == game.length for age in ages]), episodes
 
-    def _markets(self, state: State, steps: int) -> Iterator[tuple[Tensor, ...]]:
-        """For each step, what each actor makes of the market. No action changes it, so many steps are read at once."""
-        first = torch.as_tensor(state.turn).to(self.device).view(self.seeds, 1, -1)
-        turns, envs = first + torch.arange(steps, device=self.device)[:, None], first.shape[-1]
-        frames_at_once = min(algorithm.actor.frames_at_once for algorithm in self.algorithms)
-        for chunk in turns.split(max(1, frames_at_once // envs), 1):
-            market = self.table[chunk.flatten(1)[:, None]]
-            yield from zip(*(each.actor.read(market).split(envs, 1) for each in self.algorithms), strict=True)
-
-    def _act(
-        self, markets: Sequence[Tensor], state: State, memories: Sequence[Memory], noise: Tensor | None
-    ) -> tuple[Tensor, Tensor]:
+    def _act(self, state: State, memories: Sequence[Memory], noise: Tensor | None) -> tuple[Tensor, Tensor]:
         """The team's outputs and actions, by (seed, agent, env)."""
         held = torch.as_tensor(self.game.holdings(state)).to(self.device, torch.float32)
         holdings, outputs, actions = held.unflatten(0, (self.seeds, -1)).transpose(1, 2), [], []
-        for algorithm, seen, memory in zip(self.algorithms, markets, memories, strict=True):
-            outputs.append(algorithm.actor.decide(seen, holdings, memory=memory))
+        market = self.table[torch.as_tensor(state.turn).to(self.device).view(self.seeds, 1, -1)]
+        for algorithm, memory in zip(self.algorithms, memories, strict=True):
+            outputs.append(algorithm.actor(Seen(market), holdings, memory=memory))
             actions.append(algorithm.act(outputs[-1], noise if noise is None else noise[:, algorithm.cohort.agents]))
         return (outputs[0], actions[0]) if len(outputs) == 1 else (torch.cat(outputs, 1), torch.cat(actions, 1))
 

@@ -10,11 +10,12 @@ from torchrl.objectives import distance_loss
 from benchmarl_pm.training.general.algorithm import Algorithm, Played, by_update
 from benchmarl_pm.training.general.chance import Chance
 from benchmarl_pm.training.general.cohort import Cohort, Figures
-from benchmarl_pm.training.general.descent import Descent, descend
+from benchmarl_pm.training.general.descent import Descent
 from benchmarl_pm.training.general.distributions import Gaussian, log_density, normal_entropy
 from benchmarl_pm.training.general.frames import minibatches
 from benchmarl_pm.training.general.market_table import MarketTable
-from benchmarl_pm.training.general.networks import network_for
+from benchmarl_pm.training.general.networks import Seen, network_for
+from benchmarl_pm.training.general.stack import differentiate
 
 
 class Experience(NamedTuple):
@@ -67,7 +68,7 @@ class Ppo(Algorithm):
 
     def _step(self, frames: Experience, coefficients: Coefficients, chance: Chance) -> dict[str, Tensor]:
         market, loss = self.table[frames.turns], self.cohort.groups[0].loss
-        loc, scale = self.policy.loc_and_scale(self.actor(market, frames.holdings, starts=frames.starts))
+        loc, scale = self.policy.loc_and_scale(self.actor(Seen(market), frames.holdings, starts=frames.starts))
         log_ratio = log_density((frames.draws - loc) / scale, scale) - frames.log_density
         clipped = log_ratio.clamp(coefficients.least_log_ratio, coefficients.most_log_ratio)
         advantages = _standardised(frames.advantages) if loss.normalize_advantage else frames.advantages
@@ -77,10 +78,11 @@ class Ppo(Algorithm):
         else:
             entropy = normal_entropy(scale)
 
-        values = self.critic(market, frames.holdings, starts=frames.starts).squeeze(2)
+        values = self.critic(Seen(market), frames.holdings, starts=frames.starts).squeeze(2)
         error = distance_loss(values, frames.returns, loss.loss_critic_type)
         losses = coefficients.critic * error - torch.addcmul(gain, coefficients.entropy, entropy)
-        actor_norm, critic_norm = descend(self.cohort.objective(losses.mean(-1)), *self.descents)
+        differentiate(self.cohort.objective(losses.mean(-1)), self.actor.stack, self.critic.stack)
+        actor_norm, critic_norm = (descent.step() for descent in self.descents)
         terms = {"log_ratio": log_ratio, "gain": gain, "entropy": entropy, "values": values, "error": error}
         norms = {"actor_norm": actor_norm, "critic_norm": critic_norm}
         return {name: term.detach() for name, term in terms.items()} | norms | {"returns": frames.returns}
@@ -104,7 +106,9 @@ class Ppo(Algorithm):
     def _values(self, turns: Tensor, holdings: Tensor, starts: Tensor) -> Tensor:
         size = max(1, self.critic.frames_at_once // self.cohort.sequence) * self.cohort.sequence
         parts = zip(*(field.split(size, 2) for field in (turns, holdings, starts)), strict=True)
-        return torch.cat([self.critic(self.table[at], held, starts=new) for at, held, new in parts], -1).squeeze(2)
+        return torch.cat([self.critic(Seen(self.table[at]), held, starts=new) for at, held, new in parts], -1).squeeze(
+            2
+        )
 
     def _shuffled(self, frames: int, chance: Chance) -> list[Tensor]:
         """BenchMARL counts its minibatches in frames, even where it must round each up to whole sequences."""

@@ -6,12 +6,13 @@ from torch import Tensor
 from benchmarl_pm.training.general.algorithm import Played
 from benchmarl_pm.training.general.chance import Chance
 from benchmarl_pm.training.general.cohort import Cohort, Figures
-from benchmarl_pm.training.general.descent import Descent, gradients
+from benchmarl_pm.training.general.descent import Descent
 from benchmarl_pm.training.general.distributions import Gaussian
 from benchmarl_pm.training.general.frames import Transitions
 from benchmarl_pm.training.general.market_table import MarketTable
+from benchmarl_pm.training.general.networks import Seen
 from benchmarl_pm.training.general.off_policy import OffPolicy
-from benchmarl_pm.training.general.stack import Stack
+from benchmarl_pm.training.general.stack import Stack, differentiate
 
 
 class Sac(OffPolicy):
@@ -41,29 +42,30 @@ class Sac(OffPolicy):
         alpha = log_alpha.exp()
         with torch.no_grad():
             market = self.table[frames.turns + 1]
-            actions, log_prob = self._sample(self.actor(market, frames.next_holdings), chance)
-            soft_value = self.target_q(market, frames.next_holdings, actions).amin(2) - alpha * log_prob
+            actions, log_prob = self._sample(self.actor(Seen(market), frames.next_holdings), chance)
+            soft_value = self.target_q(Seen(market), frames.next_holdings, actions).amin(2) - alpha * log_prob
             targets = torch.addcmul(frames.rewards, self.gamma, soft_value)
 
         market = self.table[frames.turns]
-        actions, log_prob = self._sample(self.actor(market, frames.holdings, starts=frames.starts), chance)
-        seen = self.q.read(market)
-        taken = self.q.decide(seen, frames.holdings, frames.actions[:, cohort.agents], frames.starts)
-        chosen = self.q.decide(seen, frames.holdings, actions, frames.starts)
+        actions, log_prob = self._sample(self.actor(Seen(market), frames.holdings, starts=frames.starts), chance)
+        seen = Seen(market)
+        taken = self.q(seen, frames.holdings, frames.actions[:, cohort.agents], frames.starts)
+        chosen = self.q(seen, frames.holdings, actions, frames.starts)
         q_loss = self._error(taken, targets).mean(-1).sum(2)
         actor_loss = (alpha * log_prob - chosen.min(2).values).mean(-1)
 
         # Both gradients are taken before either network moves.
-        by_actor = gradients(cohort.objective(actor_loss), self.actor_descent)
-        by_q = gradients(cohort.objective(q_loss), self.q_descent)
+        differentiate(cohort.objective(actor_loss), self.actor.stack)
+        differentiate(cohort.objective(q_loss), self.q.stack)
         entropy = -log_prob.detach().mean(-1)
         step = {"loss_actor": actor_loss.detach(), "loss_qvalue": q_loss.detach(), "entropy": entropy}
         step["log_alpha"] = log_alpha[..., 0]
-        step["grad_norm_loss_actor"] = self.actor_descent.step(by_actor)
-        step["grad_norm_loss_qvalue"] = self.q_descent.step(by_q)
+        step["grad_norm_loss_actor"] = self.actor_descent.step()
+        step["grad_norm_loss_qvalue"] = self.q_descent.step()
         if self.alpha_descent:  # its loss is log α × (entropy − target)
             surplus = entropy - self.target_entropy[..., 0]
-            step["grad_norm_loss_alpha"] = self.alpha_descent.step([surplus.view(-1, cohort.group_size).mean(1)])
+            self.temperatures.leaf_gradients[0].copy_(surplus.view(-1, cohort.group_size).mean(1))
+            step["grad_norm_loss_alpha"] = self.alpha_descent.step()
         return step
 
     def _sample(self, outputs: Tensor, chance: Chance) -> tuple[Tensor, Tensor]:

@@ -1,5 +1,6 @@
 """Many copies of a network's weights in one tensor, of which BenchMARL's own parameters become views."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 
 import torch
@@ -10,24 +11,39 @@ Layers = Mapping[str, Sequence[Tensor]]  # a group's parameters by name: one for
 _ALIGNMENT = 16  # values in a cache line
 
 
+def padded(size: int) -> int:
+    return -(-size // _ALIGNMENT) * _ALIGNMENT
+
+
 class Stack:
     """`values` has a row for each copy: by group, then by agent, then by twin (SAC's several Q-functions).
 
     Callbacks, checkpoints and BenchMARL's own policy see every update, and whatever they write is trained on.
+    With `by_input`, a matrix is stored as the kernels read it: a row for each input, padded with zeros that stay zero.
     """
 
-    def __init__(self, groups: Sequence[Layers], shapes: Mapping[str, Sequence[int]], agents: int, twins: int) -> None:
+    def __init__(
+        self,
+        groups: Sequence[Layers],
+        shapes: Mapping[str, Sequence[int]],
+        agents: int,
+        twins: int,
+        by_input: bool = False,
+    ) -> None:
         self.groups, self.shapes, self.agents, self.twins = groups, shapes, agents, twins
         self.parameters = [[each for name in shapes for each in layers[name]] for layers in groups]
+        self.transposed = {name for name, shape in shapes.items() if by_input and len(shape) == 2}
         self.columns, width = {}, 0
         for name, shape in shapes.items():
-            size = torch.Size(shape).numel()
+            size = shape[1] * padded(shape[0]) if name in self.transposed else math.prod(shape)
             self.columns[name] = slice(width, width + size)
-            width += -(-size // _ALIGNMENT) * _ALIGNMENT
+            width += padded(size)
         self.values = self.parameters[0][0].new_zeros(len(groups) * agents * twins, width)
         self.gradient = torch.zeros_like(self.values)
         self.leaves: list[Tensor] = []  # what a loss is differentiated by
         self.leaf_gradients: list[Tensor] = []  # the part of `gradient` that belongs to each
+        self.tokens: list[Tensor] = []  # one for each kernel that writes its own part of `gradient`
+        self.passes, self.is_differentiated = 0, False  # backward passes so far, and whether one is under way
         self.places = [
             place
             for group, parameters in enumerate(self.parameters)
@@ -55,11 +71,31 @@ class Stack:
             views += [part.transpose(0, 1).view(parameter.shape) for part, parameter in parts]
         return views
 
-    def leaf(self, name: str, part: Callable[[Tensor], Tensor] = lambda whole: whole) -> Tensor:
-        """Every copy's parameter of this name, or a view of it, as a tensor that takes a gradient."""
-        self.leaves.append(part(self._layer(self.values, name)).detach().requires_grad_())
-        self.leaf_gradients.append(part(self._layer(self.gradient, name)))
+    def part(self, name: str, select: Callable[[Tensor], Tensor]) -> Tensor:
+        """A view of every copy's parameter of this name."""
+        return select(self._layer(self.values, name))
+
+    def leaf(self, name: str, select: Callable[[Tensor], Tensor] = lambda whole: whole) -> Tensor:
+        """The same, as a tensor that takes a gradient."""
+        self.leaves.append(self.part(name, select).detach().requires_grad_())
+        self.leaf_gradients.append(select(self._layer(self.gradient, name)))
         return self.leaves[-1]
 
     def _layer(self, buffer: Tensor, name: str) -> Tensor:
-        return buffer[:, self.columns[name]].view(len(buffer), *self.shapes[name])
+        stored, shape = buffer[:, self.columns[name]], self.shapes[name]
+        if name in self.transposed:
+            return stored.view(len(buffer), shape[1], -1)[..., : shape[0]].mT
+        return stored.view(len(buffer), *shape)
+
+
+def differentiate(loss: Tensor, *stacks: Stack) -> None:
+    """Leave the gradient of `loss` in each of `stacks`. Any other's stays as it is."""
+    leaves = [leaf for stack in stacks for leaf in stack.leaves]
+    tokens = [token for stack in stacks for token in stack.tokens]
+    for stack in stacks:
+        stack.passes, stack.is_differentiated = stack.passes + 1, True
+    found = torch.autograd.grad(loss, leaves + tokens, allow_unused=True, retain_graph=True)
+    for stack in stacks:
+        stack.is_differentiated = False
+    for place, gradient in zip((place for stack in stacks for place in stack.leaf_gradients), found, strict=False):
+        place.zero_() if gradient is None else place.copy_(gradient)

@@ -8,10 +8,10 @@ from benchmarl_pm.training.general.cohort import Cohort
 from benchmarl_pm.training.general.networks.any_model import AnyModel
 from benchmarl_pm.training.general.networks.asset_wise import StackedAssetWise
 from benchmarl_pm.training.general.networks.mlp import StackedMlp
-from benchmarl_pm.training.general.networks.network import Memory, Network, Role
+from benchmarl_pm.training.general.networks.network import Memory, Network, Role, Seen
 from benchmarl_pm.training.general.networks.recurrent import StackedRecurrent
 
-__all__ = ["Memory", "Network", "network_for"]
+__all__ = ["Memory", "Network", "Seen", "network_for"]
 
 
 def network_for(cohort: Cohort, name: str) -> Network:

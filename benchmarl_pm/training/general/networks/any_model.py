@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from benchmarl_pm.env.observation import tilts
 from benchmarl_pm.training.agent_models import blank_memory
 from benchmarl_pm.training.general.cohort import Group
-from benchmarl_pm.training.general.networks.network import Memory, Network, Role
+from benchmarl_pm.training.general.networks.network import Memory, Network, Role, Seen
 from benchmarl_pm.training.general.stack import Stack
 
 
@@ -31,9 +31,9 @@ class AnyModel(Network):
                 if isinstance(own[key], nn.Parameter):
                     own[key] = self.stack.leaf(name, itemgetter(index))
 
-    def decide(
+    def __call__(
         self,
-        seen: Tensor,
+        seen: Seen,
         holdings: Tensor,
         actions: Tensor | None = None,
         starts: Tensor | None = None,
@@ -43,14 +43,14 @@ class AnyModel(Network):
         for index, group in enumerate(self.groups):
             seed, place = divmod(index, len(cohort.names))
             agents = slice(place * cohort.group_size, (place + 1) * cohort.group_size)
-            inputs = self._observed(group, seen[seed], holdings[seed].transpose(0, 1), agents)
+            inputs = self._observed(group, seen.market[seed], holdings[seed].transpose(0, 1), agents)
             if actions is not None:
                 inputs[group.name, "action"] = actions[seed, agents].transpose(0, 1)
             if memory is not None:
                 self._recall(inputs, group, {key: values[index] for key, values in memory.items()})
             elif self.role.model_config.is_rnn:
                 inputs["is_init"] = (
-                    seen.new_zeros(len(inputs), 1, dtype=torch.bool) if starts is None else starts[seed].T
+                    holdings.new_zeros(len(inputs), 1, dtype=torch.bool) if starts is None else starts[seed].T
                 )
                 inputs = inputs.reshape(-1, cohort.sequence)
             outputs.append(self._outputs(index, inputs))

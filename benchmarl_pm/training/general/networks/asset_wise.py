@@ -1,52 +1,89 @@
-"""The asset-wise model, stacked. Values are by (copy, feature, frame, asset), so that loops run along the assets."""
+"""The asset-wise model, stacked. Its inputs and outputs are by (seed or copy, frame, feature, asset)."""
 
+from typing import Any
+
+import numpy as np
 import torch
 from torch import Tensor
+from torch.autograd import Function
 
 from benchmarl_pm.env.observation import tilts
-from benchmarl_pm.training.general.networks.arithmetic import tanh
-from benchmarl_pm.training.general.networks.network import Memory, Network, Role, repeated, stack_of
+from benchmarl_pm.training.compiled import asset_net
+from benchmarl_pm.training.general.networks.kernels import Kernel, array, as_slopes, room_for_slopes
+from benchmarl_pm.training.general.networks.network import Memory, Network, Role, Seen, repeated, stack_of
+from benchmarl_pm.training.general.stack import Stack
 
-_ROWS_AT_ONCE = 32_768  # frames × assets
+_ROWS_AT_ONCE = 65_536  # frames × assets
+_LAYERS = "read", "own", "context", "decide"
 
 
 class StackedAssetWise(Network):
     def __init__(self, role: Role) -> None:
         super().__init__(role)
-        game, stack = role.cohort.game, stack_of(role)
-        self.stack, self.assets = stack, game.n_assets
+        self.stack, self.assets = stack_of(role), role.cohort.game.n_assets
         self.frames_at_once = max(1, _ROWS_AT_ONCE // self.assets)
-        self.weights = {name: stack.leaf(f"nets.{name}.weight") for name in ("read", "own", "context", "decide")}
-        self.biases = {
-            name: stack.leaf(f"nets.{name}.bias", lambda b: b[..., None]) for name in ("read", "own", "decide")
-        }
+        self.net = _CompiledNet(self.stack) if role.is_compiled else _Net(role, self.stack)
 
-    def decide(
+    def __call__(
         self,
-        seen: Tensor,
+        seen: Seen,
         holdings: Tensor,
         actions: Tensor | None = None,
         starts: Tensor | None = None,
         memory: Memory | None = None,
     ) -> Tensor:
-        role, weights, biases = self.role, self.weights, self.biases
-        market = seen.repeat(1, role.agents_per_copy, 1, 1) if role.agents_per_copy > 1 else seen
-        market = repeated(market, role.per_seed * role.twins)
-        parts = [self._by_book(role.holdings_by_copy(tilts(holdings))), market]
-        if actions is not None:
-            parts.append(self._by_book(role.by_copy(actions)))
-        rows = torch.cat([part.transpose(1, 2) for part in parts], 1)
-        read = weights["read"]
-        if role.visible is not None:
-            own, market_part, rest = read.tensor_split([role.books, role.books + seen.shape[2]], -1)
-            read = torch.cat([own, role.masked(market_part), rest], -1)
-        codes = tanh(torch.baddbmm(biases["read"], read, rows.flatten(2)))
-        context = torch.baddbmm(biases["own"], weights["context"], codes.unflatten(2, (-1, self.assets)).mean(-1))
-        hidden = tanh(torch.bmm(weights["own"], codes).unflatten(2, (-1, self.assets)) + context[..., None])
-        if not role.is_actor:
-            return role.by_agent(torch.baddbmm(biases["decide"], weights["decide"], hidden.mean(-1)).mT)
-        outputs = torch.baddbmm(biases["decide"], weights["decide"], hidden.flatten(2))
-        return role.by_agent(outputs.unflatten(2, (-1, self.assets)).transpose(1, 2).flatten(2))
+        own, acted = self.role.own_values(tilts(holdings), actions)
+        own = own.unflatten(-1, (-1, self.assets))
+        outputs = self.net(seen.market, own, own[:, :, :0].detach() if acted is None else acted.view_as(own))
+        return self.role.by_agent(outputs.flatten(2) if self.role.is_actor else outputs.mean(-1))
 
-    def _by_book(self, values: Tensor) -> Tensor:
-        return values.unflatten(-1, (-1, self.assets))
+
+class _Net:
+    """`AssetNet`, for every copy."""
+
+    def __init__(self, role: Role, stack: Stack) -> None:
+        self.role, self.weights = role, [stack.leaf(f"nets.{name}.weight") for name in _LAYERS]
+        self.biases = [
+            stack.leaf(f"nets.{name}.bias", lambda own: own[:, None, :, None]) for name in ("read", "own", "decide")
+        ]
+
+    def __call__(self, market: Tensor, holdings: Tensor, actions: Tensor) -> Tensor:
+        role, (read, own, context, decide) = self.role, self.weights
+        market = repeated(market.repeat(1, role.agents_per_copy, 1, 1), len(holdings) // len(market))
+        if role.visible is not None:
+            market = market * role.visible_by_copy[:, None, :, None]
+        rows = torch.cat([holdings, market, actions], 2)
+        codes = (_through(read, rows) + self.biases[0]).tanh()
+        hidden = (_through(own, codes) + (_through(context, codes.mean(-1, keepdim=True)) + self.biases[1])).tanh()
+        return _through(decide, hidden) + self.biases[2]
+
+
+def _through(weight: Tensor, values: Tensor) -> Tensor:
+    return torch.einsum("coi,cfia->cfoa", weight, values)
+
+
+class _CompiledNet(Kernel):
+    def __init__(self, stack: Stack) -> None:
+        names = [(f"nets.{name}.weight", f"nets.{name}.bias") for name in _LAYERS]
+        names[asset_net.CONTEXT] = "nets.context.weight", "nets.own.bias"  # the two share a bias
+        super().__init__(stack, names)
+
+    def __call__(self, market: Tensor, holdings: Tensor, actions: Tensor) -> Tensor:
+        return _ThroughNet.apply(self.token, holdings, actions, self, market)
+
+
+class _ThroughNet(Function):
+    @staticmethod
+    def forward(context: Any, token: Tensor, holdings: Tensor, actions: Tensor, net: Kernel, market: Tensor) -> Tensor:
+        context.net, context.arguments = net, (net.weights, net.layers, *map(array, (market, holdings, actions)))
+        copies, frames, _, assets = holdings.shape
+        outputs = np.empty((copies, frames, net.n_outputs, assets), np.float32)
+        asset_net.forward(net.in_parallel, (*context.arguments, outputs))
+        return torch.from_numpy(outputs)
+
+    @staticmethod
+    def backward(context: Any, *slopes: Tensor) -> tuple[Tensor | None, ...]:
+        net, arguments = context.net, context.arguments
+        rooms = [*map(room_for_slopes, arguments[3:], context.needs_input_grad[1:3])]
+        asset_net.backward(net.in_parallel, (*arguments, array(slopes[0]), *net.gradient_to_write(), *rooms))
+        return None, *map(as_slopes, rooms), None, None

@@ -1,7 +1,9 @@
-"""What every network of the general learner has: a role, a stack of weights, and two stages."""
+"""What every network of the general learner has: a role, and a stack of weights."""
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
 
 import torch
 from tensordict import TensorDict, TensorDictBase
@@ -15,6 +17,9 @@ from benchmarl_pm.training.general.stack import Layers, Stack
 Memory = dict[
     str, Tensor
 ]  # a recurrent network's, between steps. It is empty when episodes start, and seeds come first
+
+
+COMPILED_DEVICES = ("cpu",)
 
 
 class Role:
@@ -36,6 +41,7 @@ class Role:
         visible = cohort.game.observer.visible_market[cohort.agents]
         sees_all = self.is_central or visible.all()
         self.visible = None if sees_all else torch.from_numpy(visible).to(cohort.device)  # (agents, market's values)
+        self.is_compiled = cohort.device.type in COMPILED_DEVICES and sees_all
 
     def module(self, group: Group) -> nn.Module:
         """BenchMARL's, which has weights only while `parameters` are lent to it."""
@@ -48,11 +54,13 @@ class Role:
             return TensorDict.from_module(group.loss.actor)
         return getattr(group.loss, f"{self.name}_network_params")
 
-    def holdings_by_copy(self, holdings: Tensor) -> Tensor:
-        """From the whole team's."""
-        return self.by_copy(holdings if self.is_central else holdings[:, self.cohort.agents])
+    def own_values(self, holdings: Tensor, actions: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        """What each copy reads of the team's holdings and the cohort's actions."""
+        reads_all = self.is_central or self.cohort.n_agents == holdings.shape[1]
+        held = self._by_copy(holdings if reads_all else holdings[:, self.cohort.agents])
+        return held, None if actions is None else self._by_copy(actions)
 
-    def by_copy(self, values: Tensor) -> Tensor:
+    def _by_copy(self, values: Tensor) -> Tensor:
         """From (seeds, agents, frames, assets) to (copies, frames, books × assets)."""
         if self.is_central:
             return repeated(values.transpose(1, 2).flatten(2), self.per_seed * self.twins)
@@ -71,35 +79,31 @@ class Role:
         values = outputs.reshape(seeds, self.per_seed, self.twins, -1)
         return values if self.per_seed == agents else values.expand(-1, agents, -1, -1)
 
-    def masked(self, weights: Tensor) -> Tensor:
-        """Weights by (copy, output, market's value), with zeros for what lies beyond an agent's look-back."""
-        if self.visible is None:
-            return weights
-        return weights * repeated(self.visible.repeat(self.cohort.seeds, 1), self.twins)[:, None]
+    @property
+    def visible_by_copy(self) -> Tensor:
+        assert self.visible is not None, "some agent's look-back is short"
+        return repeated(self.visible.repeat(self.cohort.seeds, 1), self.twins)
+
+
+@dataclass
+class Seen:
+    """Rows of a `MarketTable`, for one network. It keeps what it makes of them, in case it is asked again."""
+
+    market: Tensor
+    sums: Any = None
 
 
 class Network(ABC):
-    """It reads the market, which no action changes, and then decides from that and the agents' own values."""
-
     stack: Stack
     frames_at_once = 2048  # of each seed, where there is a choice
 
     def __init__(self, role: Role) -> None:
         self.role = role
 
-    def __call__(
-        self, market: Tensor, holdings: Tensor, actions: Tensor | None = None, starts: Tensor | None = None
-    ) -> Tensor:
-        return self.decide(self.read(market), holdings, actions, starts)
-
-    def read(self, market: Tensor) -> Tensor:
-        """All that can be computed from the rows of a `MarketTable` alone. Its second axis is the frame."""
-        return market
-
     @abstractmethod
-    def decide(
+    def __call__(
         self,
-        seen: Tensor,
+        seen: Seen,
         holdings: Tensor,
         actions: Tensor | None = None,
         starts: Tensor | None = None,
@@ -116,7 +120,7 @@ def stack_of(role: Role) -> Stack:
     """Of one of the models that are known here. A weight's name is its part and layer, as in `mlp.0.weight`."""
     groups = [_layers(role.parameters(group)) for group in role.cohort.groups]
     shapes = {name: first.shape[-2 if "weight" in name else -1 :] for name, (first, *_) in groups[0].items()}
-    return Stack(groups, shapes, role.per_group, role.twins)
+    return Stack(groups, shapes, role.per_group, role.twins, by_input=True)
 
 
 def _layers(parameters: TensorDictBase) -> Layers:

@@ -2,15 +2,18 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from benchmarl.models import LstmConfig
-from torch import Tensor
+from torch import Tensor, nn
 from torch.autograd import Function
 
 from benchmarl_pm.training.compiled import cells
-from benchmarl_pm.training.general.networks.arithmetic import tanh
-from benchmarl_pm.training.general.networks.mlp import InputLayer, Linear, activation, layer_names
-from benchmarl_pm.training.general.networks.network import Memory, Network, Role, repeated, stack_of
+from benchmarl_pm.training.compiled.dense import INPUTS
+from benchmarl_pm.training.direct import Direct
+from benchmarl_pm.training.general.networks.kernels import Kernel, array
+from benchmarl_pm.training.general.networks.mlp import Linear, chain_of, mlp_layers
+from benchmarl_pm.training.general.networks.network import Memory, Network, Role, Seen, repeated, stack_of
 
 CellState = tuple[Tensor, ...]  # the hidden state and, in an LSTM, the cell state
 
@@ -20,14 +23,14 @@ def gru_step(from_input: Tensor, from_hidden: Tensor, state: CellState) -> CellS
     input_reset, input_update, input_new = from_input.chunk(3, -1)
     hidden_reset, hidden_update, hidden_new = from_hidden.chunk(3, -1)
     reset, update = (input_reset + hidden_reset).sigmoid(), (input_update + hidden_update).sigmoid()
-    return (tanh(input_new + reset * hidden_new).lerp(state[0], update),)
+    return (torch.tanh(input_new + reset * hidden_new).lerp(state[0], update),)
 
 
 def lstm_step(from_input: Tensor, from_hidden: Tensor, state: CellState) -> CellState:
     """Of `torch.nn.LSTMCell`, given its two linear maps."""
     enter, forget, new, show = (from_input + from_hidden).chunk(4, -1)
-    cell = forget.sigmoid() * state[1] + enter.sigmoid() * tanh(new)
-    return show.sigmoid() * tanh(cell), cell
+    cell = forget.sigmoid() * state[1] + enter.sigmoid() * new.tanh()
+    return show.sigmoid() * cell.tanh(), cell
 
 
 class StackedRecurrent(Network):
@@ -36,36 +39,40 @@ class StackedRecurrent(Network):
         config = role.model_config
         self.is_lstm, self.stack = isinstance(config, LstmConfig), stack_of(role)
         cell_names = [f"lstm.lstms.{k}" if self.is_lstm else f"gru.grus.{k}" for k in range(config.n_layers)]
-        first, *others = [(f"{cell}.weight_ih", f"{cell}.bias_ih") for cell in cell_names]
-        self.first, self.from_below = InputLayer(role, self.stack, *first), [Linear(self.stack, *n) for n in others]
-        self.from_hidden = [Linear(self.stack, f"{cell}.weight_hh", f"{cell}.bias_hh") for cell in cell_names]
-        self.head = [Linear(self.stack, *names) for names in layer_names(self.stack)]
-        self.activation = activation(config.mlp_activation_class, config.mlp_activation_kwargs)
+        self.from_below = [
+            chain_of(role, self.stack, [(f"{cell}.weight_ih", f"{cell}.bias_ih")], nn.Tanh()) for cell in cell_names
+        ]
+        # Only the direct learner differentiates single steps, and it takes no sequences.
+        scans = role.is_compiled and not isinstance(role.cohort.experiment.algorithm, Direct)
+        names = [(f"{cell}.weight_hh", f"{cell}.bias_hh") for cell in cell_names]
+        self.scans = [Kernel(self.stack, [each]) for each in names if scans]
+        self.from_hidden = [Linear(self.stack, *each, is_trained=not scans) for each in names]
+        activation = config.mlp_activation_class(**config.mlp_activation_kwargs or {})
+        self.head = chain_of(role, self.stack, mlp_layers(self.stack), activation)
 
-    def read(self, market: Tensor) -> Tensor:
-        return self.first.read(market)
-
-    def decide(
+    def __call__(
         self,
-        seen: Tensor,
+        seen: Seen,
         holdings: Tensor,
         actions: Tensor | None = None,
         starts: Tensor | None = None,
         memory: Memory | None = None,
     ) -> Tensor:
-        role, values = self.role, self.first.complete(seen, holdings, actions)
-        for layer, from_hidden in enumerate(self.from_hidden):
-            from_input = self.from_below[layer - 1](values) if layer else values
-            if memory is None:
-                values = self._scan(from_input, from_hidden, self._forgets(starts, from_input))
-            else:
+        role = self.role
+        values, acted = role.own_values(holdings, actions)
+        for layer, (from_below, from_hidden) in enumerate(zip(self.from_below, self.from_hidden, strict=True)):
+            from_input = from_below(values) if layer else from_below(values, seen, acted)
+            if memory is not None:
                 values = self._remembering(from_input, from_hidden, memory, layer)
+            elif self.scans:
+                scan = self.scans[layer]
+                values = _ThroughScan.apply(scan.token, from_input, scan, self._forgets(starts, seen))
+            else:
+                values = self._scan(from_input, from_hidden, self._forgets(starts, seen))
         if role.is_central and role.per_group > 1:  # each agent's head reads the cells of all in its group
             by_group = values.unflatten(0, (-1, role.per_group, role.twins)).movedim(1, 3).flatten(3)
             values = repeated(by_group, role.per_group).flatten(0, 1)
-        for layer, linear in enumerate(self.head):
-            values = linear(self.activation(values) if layer else values)
-        return role.by_agent(values)
+        return role.by_agent(self.head(values))
 
     def _step(self, from_input: Tensor, from_hidden: Linear, state: CellState) -> CellState:
         return (lstm_step if self.is_lstm else gru_step)(from_input, from_hidden(state[0]), state)
@@ -79,21 +86,16 @@ class StackedRecurrent(Network):
         memory.update(zip(keys, self._step(from_input, from_hidden, state), strict=True))
         return memory[keys[0]]
 
-    def _forgets(self, starts: Tensor | None, from_input: Tensor) -> Tensor:
+    def _forgets(self, starts: Tensor | None, seen: Seen) -> Tensor:
         """By (copy, frame): whether the memory is blank before it."""
-        role, (copies, frames, _) = self.role, from_input.shape
-        begins = (torch.arange(frames, device=from_input.device) % role.cohort.sequence == 0).expand(copies, -1)
-        if starts is None:
-            return begins.contiguous()
-        return begins | repeated(starts[:, 0].repeat(1, role.agents_per_copy), role.per_seed * role.twins)
+        role, (seeds, frames, _) = self.role, seen.market.shape
+        forgets = seen.market.new_zeros(seeds, 1, frames, dtype=torch.bool) if starts is None else starts.clone()
+        forgets[..., :: role.cohort.sequence] = True
+        copies = role.per_seed * role.twins
+        return forgets.expand(seeds, copies * role.agents_per_copy, frames).reshape(seeds * copies, -1)
 
     def _scan(self, from_input: Tensor, from_hidden: Linear, forgets: Tensor) -> Tensor:
         """The hidden state after each frame."""
-        if from_input.is_cpu:
-            return _CompiledScan.apply(from_input, from_hidden.weight, from_hidden.bias, forgets)
-        return self.scan_in_torch(from_input, from_hidden, forgets)
-
-    def scan_in_torch(self, from_input: Tensor, from_hidden: Linear, forgets: Tensor) -> Tensor:
         inputs, keeps = (each.unflatten(1, (-1, self.role.cohort.sequence)) for each in (from_input, ~forgets))
         state, hidden = self._blank(inputs[:, :, 0]), []
         for step_input, keep in zip(inputs.unbind(2), keeps[..., None].unbind(2), strict=True):
@@ -102,19 +104,20 @@ class StackedRecurrent(Network):
         return torch.stack(hidden, 2).flatten(1, 2)
 
 
-class _CompiledScan(Function):
-    """A minibatch is often one sequence, whose steps are too small for torch to take one by one."""
+class _ThroughScan(Function):
+    """The same, compiled. A minibatch is often one sequence, whose steps are too small for torch to take one by one."""
 
     @staticmethod
-    def forward(context: Any, from_input: Tensor, weight: Tensor, bias: Tensor, forgets: Tensor) -> Tensor:
-        arrays = [each.detach().contiguous().numpy() for each in (from_input, weight, bias[:, 0], forgets)]
-        context.weight, context.forgets = weight.detach(), arrays[-1]
-        hidden, context.trace = cells.forward(*arrays)
+    def forward(context: Any, token: Tensor, from_input: Tensor, scan: Kernel, forgets: Tensor) -> Tensor:
+        inputs, width = array(from_input), scan.layers[0, INPUTS]
+        before, kept, hidden = (np.empty((*inputs.shape[:2], width), np.float32) for _ in range(3))
+        context.scan, context.by_input = scan, np.empty_like(inputs)
+        context.arguments = scan.weights, scan.layers, array(forgets), np.empty_like(inputs), before, kept
+        cells.forward(scan.in_parallel, (*context.arguments, inputs, hidden))
         return torch.from_numpy(hidden)
 
     @staticmethod
-    def backward(context: Any, *slopes: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
-        arrays = slopes[0].contiguous().numpy(), context.weight.mT.contiguous().numpy(), context.forgets
-        by_input, by_hidden = map(torch.from_numpy, cells.backward(*arrays, context.trace))
-        before = torch.from_numpy(context.trace.hidden_before)
-        return by_input, (by_hidden.mT @ before).mT, by_hidden.sum(1, keepdim=True), None
+    def backward(context: Any, *slopes: Tensor) -> tuple[Tensor | None, ...]:
+        scan, by_input = context.scan, context.by_input
+        cells.backward(scan.in_parallel, (*context.arguments, array(slopes[0]), *scan.gradient_to_write(), by_input))
+        return None, torch.from_numpy(by_input), None, None
