@@ -37,6 +37,15 @@ class State(NamedTuple):
         return cls(turn, age, mean, square, Account(*account))
 
 
+class Earnings(NamedTuple):
+    """Of one step, by (episode, agent), before its reward is scaled, shared and penalised."""
+
+    reward: Array
+    growth: Array
+    hurdle_growth: Array
+    targets: Array
+
+
 class Result(NamedTuple):
     """Of one step, which runs from a decision to the next. Fields are (episodes, agents) but for the targets."""
 
@@ -107,6 +116,11 @@ class Game(Tables):
 
     def step(self, state: State, actions: Array) -> tuple[State, Result]:
         """Play `actions`, (episodes, agents, assets) in [−1, 1]. An episode is over once its age reaches `length`."""
+        after, earnings = self.earn(state, actions)
+        return after, self.shaped(earnings)
+
+    def earn(self, state: State, actions: Array) -> tuple[State, Earnings]:
+        """The part of a step that the next one depends on."""
         turn, age, mean, square, account = state
         rules, xp = self.rules, namespace(actions)
         targets = self.actions.targets(actions, account.holdings, account.close)
@@ -130,10 +144,14 @@ class Game(Tables):
             mean, square = bar.moments(live / rules.dsr_bars)
             growth, hurdle_growth = growth * (1 + net), hurdle_growth * (1 + floor)
 
-        targets = self.actions.with_cash(targets)
-        reward, penalty = self._shaped(reward, targets)
         after_turn = State(turn + 1, age + 1, mean, square, account)
-        return after_turn, Result(reward, growth - 1, growth - hurdle_growth, penalty, targets)
+        return after_turn, Earnings(reward, growth, hurdle_growth, targets)
+
+    def shaped(self, earnings: Earnings) -> Result:
+        """The rest of a step. Many steps may be shaped at once, as if they were more episodes."""
+        targets, growth = self.actions.with_cash(earnings.targets), earnings.growth
+        reward, penalty = self._penalised(earnings.reward, targets)
+        return Result(reward, growth - 1, growth - earnings.hurdle_growth, penalty, targets)
 
     def _reward(self, bar: Bar) -> Array:
         if isinstance(self.rules.reward, str):
@@ -141,7 +159,7 @@ class Game(Tables):
         columns = [reward(bar)[:, agent] for agent, reward in enumerate(self.rewards)]
         return namespace(bar.excess).stack(columns, 1)
 
-    def _shaped(self, reward: Array, targets: Array) -> tuple[Array, Array]:
+    def _penalised(self, reward: Array, targets: Array) -> tuple[Array, Array]:
         """A turn's reward once it is scaled, shared and penalised, and the penalty DP."""
         xp = namespace(reward)
         reward = reward * self.rules.reward_scale

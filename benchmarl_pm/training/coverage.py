@@ -14,6 +14,8 @@ from benchmarl_pm.training.agent_models import model_of
 from benchmarl_pm.training.config import TrainingConfig
 from benchmarl_pm.training.direct import DirectConfig
 
+LEAST_SCALE = 1e-4  # TorchRL's own floor under a policy's standard deviation
+
 _PPO = IppoConfig, MappoConfig
 _OFF_POLICY = IsacConfig, MasacConfig, IddpgConfig, MaddpgConfig
 
@@ -53,7 +55,7 @@ def compiled_covers(training: TrainingConfig, task: PortfolioClass) -> bool:
         and (config.clip_grad_norm or config.clip_grad_val is None)
         and set(config.adam_extra_kwargs) <= {"betas"}
         and algorithm.loss_critic_type == "l2"
-        and _is_floored_softplus(mappings(algorithm.scale_mapping))
+        and is_floored_softplus(mappings(algorithm.scale_mapping))
     )
 
 
@@ -70,8 +72,8 @@ def is_plain_adam(optimizer: torch.optim.Optimizer, parameters: Sequence[torch.T
     )
 
 
-def _is_floored_softplus(mapping: object) -> bool:
-    return isinstance(mapping, biased_softplus) and mapping.min_val >= 1e-4  # below that, TorchRL's own floor binds
+def is_floored_softplus(mapping: object) -> bool:
+    return isinstance(mapping, biased_softplus) and mapping.min_val >= LEAST_SCALE
 
 
 def _is_plain_mlp(model: ModelConfig) -> bool:

@@ -18,7 +18,7 @@ from benchmarl_pm.training.compiled.arithmetic import (
     parallel_kernel,
     tanh,
 )
-from benchmarl_pm.training.compiled.dense import INPUTS, bias, matrix
+from benchmarl_pm.training.compiled.dense import INPUTS, bias, matrix, read_by
 
 READ, OWN, CONTEXT, DECIDE = range(4)  # the rows of `layers`
 _COLUMNS = 256  # at a time, or one frame's if they are more
@@ -94,13 +94,14 @@ def forward(in_parallel: bool, arguments: Any) -> None:
 @kernel
 def _forward(copy: int, weights: Any, layers: Any, market: Any, holdings: Any, actions: Any, outputs: Any) -> None:
     """The last four are by (seed or copy, frame, feature, asset)."""
-    row, shown = weights[copy], market[copy * len(market) // len(weights)]
+    row, shown = weights[copy], read_by(copy, weights, market)
+    held, acted = read_by(copy, weights, holdings), read_by(copy, weights, actions)
     frames, n_outputs, assets = outputs.shape[1:]
     step, width = min(frames, max(1, _COLUMNS // assets)), layers[OWN, INPUTS]
     inputs, decided = _room(layers[READ, INPUTS], step, assets), _room(n_outputs, step, assets)
     codes, hidden = _room(width, step, assets), _room(width, step, assets)
     for start in range(0, frames, step):
-        means = _activate(row, layers, shown, holdings[copy], actions[copy], start, inputs, codes, hidden)
+        means = _activate(row, layers, shown, held, acted, start, inputs, codes, hidden)
         multiply(decided, matrix(row, layers[DECIDE]).T, hidden, False)
         for output in range(n_outputs):
             _shift(decided[output], bias(row, layers[DECIDE])[output])
@@ -133,8 +134,9 @@ def _backward(
     by_holdings: np.ndarray,
     by_actions: np.ndarray,
 ) -> None:
-    """Fills in those of `gradient`, `by_holdings` and `by_actions` that are not empty; the gradient onto it if `add`."""
-    row, shown = weights[copy], market[copy * len(market) // len(weights)]
+    """Fills in those of `gradient`, `by_holdings` and `by_actions` that are not empty. It may `add` to the first."""
+    row, shown = weights[copy], read_by(copy, weights, market)
+    held, acted = read_by(copy, weights, holdings), read_by(copy, weights, actions)
     frames, n_outputs, assets = by_outputs.shape[1:]
     step, width, features = min(frames, max(1, _COLUMNS // assets)), layers[OWN, INPUTS], layers[READ, INPUTS]
     inputs, by_decided = _room(features, step, assets), _room(n_outputs, step, assets)
@@ -142,7 +144,7 @@ def _backward(
     if len(gradient) and not add:
         gradient[copy] = 0
     for start in range(0, frames, step):
-        means = _activate(row, layers, shown, holdings[copy], actions[copy], start, inputs, codes, hidden)
+        means = _activate(row, layers, shown, held, acted, start, inputs, codes, hidden)
         by_decided[:, len(means) * assets :] = 0  # so that the unused columns add nothing
         for output in range(n_outputs):
             for frame in range(len(means)):

@@ -36,6 +36,12 @@ def bias(row: np.ndarray, layer: np.ndarray) -> np.ndarray:
 
 
 @kernel
+def read_by(copy: int, weights: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+    """Where there are fewer `inputs` than copies, neighbours share one."""
+    return inputs[copy * len(inputs) // len(weights)]
+
+
+@kernel
 def _values(tape: np.ndarray, layers: np.ndarray, index: int, frames: int) -> np.ndarray:
     """A layer's outputs, after the activation if one follows."""
     start, width = frames * layers[:index, WIDTH].sum(), layers[index, WIDTH]
@@ -75,14 +81,14 @@ def _forward(
 ) -> None:
     """Fills in `tape`, `outputs` and, unless they are known, the first layer's `sums` over the market."""
     row, frames, held = weights[copy], holdings.shape[1], holdings.shape[2]
-    first, shown = matrix(row, layers[0]), market[copy * len(market) // len(weights)]
+    first, shown = matrix(row, layers[0]), read_by(copy, weights, market)
     if not sums_are_known:
         _fill_rows(sums[copy], bias(row, layers[0]))
         multiply(sums[copy], shown, first[held : held + shown.shape[1]], True)
     values = _values(tape[copy], layers, 0, frames)
     _fill_rows(values.reshape(-1, sums[copy].size), sums[copy].reshape(-1))
-    multiply(values, holdings[copy], first[:held], True)
-    multiply(values, actions[copy], first[held + shown.shape[1] :], True)
+    multiply(values, read_by(copy, weights, holdings), first[:held], True)
+    multiply(values, read_by(copy, weights, actions), first[held + shown.shape[1] :], True)
     for index in range(1, len(layers)):
         below, values = values, _values(tape[copy], layers, index, frames)
         flat = below.reshape(-1)
@@ -121,7 +127,7 @@ def _backward(
     by_holdings: np.ndarray,
     by_actions: np.ndarray,
 ) -> None:
-    """Fills in those of `gradient`, `by_holdings` and `by_actions` that are not empty; the gradient onto it if `add`."""
+    """Fills in those of `gradient`, `by_holdings` and `by_actions` that are not empty. It may `add` to the first."""
     row, frames, held = weights[copy], holdings.shape[1], holdings.shape[2]
     slope = np.zeros((frames, layers[-1, WIDTH]), f32)
     for frame in range(frames):
@@ -136,16 +142,16 @@ def _backward(
         for i in range(len(flat)):
             flat[i] *= f32(active[i] > 0) if relu else f32(1) - active[i] * active[i]
 
-    first, shown = matrix(row, layers[0]), market[copy * len(market) // len(weights)]
+    first, shown = matrix(row, layers[0]), read_by(copy, weights, market)
     last = held + shown.shape[1]
     if len(gradient):
         by_first, by_sums = matrix(gradient[copy], layers[0]), slope
         if frames > len(shown):
             by_sums = np.empty((len(shown), slope.shape[1]), f32)
             sum_rows(by_sums.reshape(-1), slope.reshape(-1, by_sums.size), False)
-        multiply(by_first[:held], holdings[copy].T, slope, add)
+        multiply(by_first[:held], read_by(copy, weights, holdings).T, slope, add)
         multiply(by_first[held:last], shown.T, by_sums, add)
-        multiply(by_first[last:], actions[copy].T, slope, add)
+        multiply(by_first[last:], read_by(copy, weights, actions).T, slope, add)
         sum_rows(bias(gradient[copy], layers[0]), by_sums, add)
     for by_inputs, part in (by_holdings, first[:held]), (by_actions, first[last:]):
         if len(by_inputs):

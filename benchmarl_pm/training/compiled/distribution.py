@@ -13,7 +13,7 @@ from benchmarl_pm.training.compiled.arithmetic import exp, f32, inlined, kernel,
 from benchmarl_pm.training.compiled.mlp import Frames, Memo, Net, outputs
 
 _U_LIMIT = math.atanh(f32(1 - 1e-6))  # TorchRL keeps actions this far inside (−1, 1)
-_LOG_ROOT_2PI = math.log(2 * math.pi) / 2
+LOG_ROOT_2PI = math.log(2 * math.pi) / 2
 
 
 class Distribution(NamedTuple):
@@ -46,7 +46,7 @@ def new_head(size: int) -> Head:
 
 
 @inlined
-def _scale(raw: Any, distribution: Distribution) -> tuple[Any, Any]:
+def scale_of(raw: Any, distribution: Distribution) -> tuple[Any, Any]:
     """The standard deviation for a raw output, and its derivative."""
     x = raw + f32(distribution.shift)
     small = exp(-abs(x))
@@ -66,7 +66,7 @@ def read_outputs(head: Head, out: np.ndarray, count: int, assets: int, distribut
         for j in range(assets):
             head.loc[row * assets + j], head.raw[row * assets + j] = out[row, j], out[row, assets + j]
     for i in range(count * assets):
-        head.scale[i], head.stretch[i] = _scale(head.raw[i], distribution)
+        head.scale[i], head.stretch[i] = scale_of(head.raw[i], distribution)
 
 
 @kernel
@@ -74,7 +74,7 @@ def score_draws(head: Head, size: int) -> None:
     """The log density of the draws, and its slopes."""
     for i in range(size):
         z = (head.draw[i] - head.loc[i]) / head.scale[i]
-        head.density[i] = -f32(0.5) * z * z - log(head.scale[i]) - f32(_LOG_ROOT_2PI)
+        head.density[i] = -f32(0.5) * z * z - log(head.scale[i]) - f32(LOG_ROOT_2PI)
         head.density_by_loc[i] = z / head.scale[i]
         head.density_by_raw[i] = (z * z - f32(1)) / head.scale[i] * head.stretch[i]
 
@@ -88,7 +88,7 @@ def estimate_entropy(head: Head, noise: np.ndarray) -> np.float32:
         u = _limited(head.loc[i] + scale * noise[i])
         z, action, twice = (u - head.loc[i]) / scale, tanh(u), abs(u + u)
         root = f32(2) / (f32(1) + exp(-twice))  # 1 − tanh²u = root² e^−2|u|, which keeps its precision for large u
-        entropy += f32(0.5) * z * z + f32(_LOG_ROOT_2PI) + log(scale * root * root) - twice
+        entropy += f32(0.5) * z * z + f32(LOG_ROOT_2PI) + log(scale * root * root) - twice
         head.entropy_by_loc[i] = -f32(2) * action
         head.entropy_by_raw[i] = ((z * (noise[i] - z) + f32(1)) / scale - f32(2) * action * noise[i]) * head.stretch[i]
     return entropy
@@ -99,7 +99,7 @@ def exact_entropy(head: Head, size: int) -> np.float32:
     """Of the normal distribution itself. Returns the sum, and fills in the slopes."""
     entropy = f32(0)
     for i in range(size):
-        entropy += f32(0.5 + _LOG_ROOT_2PI) + log(head.scale[i])
+        entropy += f32(0.5 + LOG_ROOT_2PI) + log(head.scale[i])
         head.entropy_by_loc[i], head.entropy_by_raw[i] = 0, head.stretch[i] / head.scale[i]
     return entropy
 

@@ -33,4 +33,4 @@ class Chance:
 
     def _draw(self, distribution: Callable[..., Tensor], *arguments: object) -> Tensor:
         draws = [distribution(*arguments, generator=generator) for generator in self.generators]
-        return torch.stack(draws).to(self.device)
+        return (torch.stack(draws) if len(draws) > 1 else draws[0][None]).to(self.device)

@@ -76,6 +76,11 @@ class Cohort:
         return torch.device(self.experiment.config.train_device)
 
     @property
+    def is_compiled(self) -> bool:
+        """Whether kernels take the place of many small torch operations, where there is one for them."""
+        return self.device.type == "cpu"
+
+    @property
     def sequence(self) -> int:
         """The frames that stay together in a minibatch: a recurrent model trains on all of an env's steps."""
         config, on_policy = self.experiment.config, self.experiment.on_policy
@@ -92,5 +97,5 @@ class Cohort:
         return by_group.reshape(-1, 1).expand(-1, self.group_size).reshape(self.seeds, -1, 1)
 
     def objective(self, losses: Tensor) -> Tensor:
-        """What to descend, given each agent's loss. A group's is its agents' mean, and groups share no weights."""
-        return losses.sum() if self.group_size == 1 else losses.sum() / self.group_size
+        """What to descend, from losses by (seed, agent, ..., frame): the sum of the groups' means over their frames."""
+        return losses.sum() * (1 / (self.group_size * losses.shape[-1]))

@@ -42,8 +42,8 @@ class Ddpg(OffPolicy):
         actions = self.act(self.actor(Seen(market), frames.holdings, starts=frames.starts), None)
         seen = Seen(market)
         taken = self.q(seen, frames.holdings, frames.actions[:, cohort.agents], frames.starts)
-        q_loss = self._error(taken, targets).mean((2, 3))
-        actor_loss = -self.q(seen, frames.holdings, actions, frames.starts).mean((2, 3))
+        q_loss = self._error(taken, targets)
+        actor_loss = -self.q(seen, frames.holdings, actions, frames.starts)
 
         # Both gradients are taken before either network moves.
         differentiate(cohort.objective(actor_loss), self.actor.stack)
@@ -59,7 +59,8 @@ class Ddpg(OffPolicy):
 
     def _figures(self, steps: dict[str, Tensor]) -> Figures:
         values, targets = steps["pred_value"], steps["target_value"]
-        figures = steps | {"td_error": (values - targets).square().mean(-1)}
+        figures = steps | {name: steps[name].mean((-2, -1)) for name in ("loss_actor", "loss_value")}
+        figures["td_error"] = (values - targets).square().mean(-1)
         for name, by_frame in ("pred_value", values), ("target_value", targets):
             by_group = by_frame.reshape(len(by_frame), len(self.cohort.groups), -1)
             figures |= {name: by_frame.mean(-1), f"{name}_max": by_group.amax(-1)}

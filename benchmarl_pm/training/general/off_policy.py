@@ -24,6 +24,8 @@ class OffPolicy(Algorithm):
         self.q, self.target_q = (network_for(cohort, name) for name in (self.q_name, f"target_{self.q_name}"))
         self.q_descent = Descent(self.q.stack, cohort, f"loss_{self.q_name}")
         self.descents.append(self.q_descent)
+        rows = (network.stack.by_group(network.stack.values) for network in (self.q, self.target_q))
+        self.trailing = list(zip(cohort.groups, *rows, strict=True))
         config = cohort.experiment.config
         self.replay = Replay(config.off_policy_memory_size, cohort.sequence, torch.device(config.buffer_device))
 
@@ -54,8 +56,7 @@ class OffPolicy(Algorithm):
         return distance_loss(values, targets[:, :, None].expand_as(values), self.cohort.groups[0].loss.loss_function)
 
     def _move_targets(self) -> None:
-        weights, targets = (network.stack.by_group(network.stack.values) for network in (self.q, self.target_q))
-        for group, own, target in zip(self.cohort.groups, weights, targets, strict=True):
+        for group, own, target in self.trailing:
             updater = group.experiment.target_updaters[group.name]
             if group.trains and isinstance(updater, SoftUpdate):
                 target.lerp_(own, 1 - updater.eps)

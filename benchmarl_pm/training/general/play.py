@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from benchmarl_pm.env.game import Game, Result, State
+from benchmarl_pm.env.game import Earnings, Game, Result, State
 from benchmarl_pm.portfolio.arrays import Array, namespace
 from benchmarl_pm.training.general.algorithm import Algorithm, Played
 from benchmarl_pm.training.general.chance import Chance
@@ -54,7 +54,7 @@ class Player:
                 output, action = self._act(state, episodes.memories, noise if noise is None else noise[:, :, step])
                 action = action if actions is None else actions[:, :, step]
                 before.append(state)
-                state, result = game.step(state, self.for_game(action.transpose(1, 2).flatten(0, 1).clamp(-1, 1)))
+                state, result = game.earn(state, self.for_game(action.transpose(1, 2).flatten(0, 1).clamp(-1, 1)))
                 for record, value in (after, state), (outputs, output), (taken, action), (results, result), (ages, age):
                     record.append(value)
             is_over = episodes.age + length == game.length
@@ -62,12 +62,12 @@ class Player:
                 self.begin_anywhere(envs, chance) if is_over else Episodes(state, ages[-1] + 1, episodes.memories)
             )
 
-        outcome = Result(*map(self._by_frame, zip(*results, strict=True)))
+        outcome = Result(*map(self._by_frame, game.shaped(Earnings(*map(_joined, zip(*results, strict=True))))))
         with torch.no_grad():
-            turns = self._by_frame([state.turn[:, None] for state in before])
+            turns = self._by_frame(_joined([state.turn for state in before])[:, None])
             starts = torch.tensor([age == 0 for age in ages] * envs, device=self.device).expand_as(turns)
             holdings, next_holdings = (
-                self._by_frame([*map(game.holdings, states)]).float() for states in (before, after)
+                self._by_frame(_joined([*map(game.holdings, states)])).float() for states in (before, after)
             )
             all_outputs, all_actions = (torch.stack(record, 3).flatten(2, 3) for record in (outputs, taken))
             transitions = Transitions(turns, starts, holdings, all_actions, outcome.reward.float(), next_holdings)
@@ -91,9 +91,14 @@ class Player:
             return (values.double() if values.is_floating_point() else values).cpu().contiguous().numpy()
         return values.to(like.device, like.dtype if values.is_floating_point() else None)
 
-    def _by_frame(self, steps: Sequence[Array]) -> Tensor:
-        """The game's arrays of each step, which are by (episode, agent), as one tensor by (seed, agent, frame)."""
-        stacked = torch.as_tensor(namespace(steps[0]).stack(steps, 1))
-        if stacked.device != self.device and stacked.is_floating_point():
-            stacked = stacked.float()  # not every device has float64
-        return stacked.to(self.device).flatten(0, 1).unflatten(0, (self.seeds, -1)).transpose(1, 2)
+    def _by_frame(self, joined: Array) -> Tensor:
+        """From the game's (frame, agent) to (seed, agent, frame)."""
+        values = torch.as_tensor(joined)
+        if values.device != self.device and values.is_floating_point():
+            values = values.float()  # not every device has float64
+        return values.to(self.device).unflatten(0, (self.seeds, -1)).transpose(1, 2)
+
+
+def _joined(steps: Sequence[Array]) -> Array:
+    """The game's arrays of many steps, with one episode's steps after another's on the first axis."""
+    return namespace(steps[0]).stack(steps, 1).reshape(-1, *steps[0].shape[1:])

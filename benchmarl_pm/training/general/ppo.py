@@ -11,8 +11,8 @@ from benchmarl_pm.training.general.algorithm import Algorithm, Played, by_update
 from benchmarl_pm.training.general.chance import Chance
 from benchmarl_pm.training.general.cohort import Cohort, Figures
 from benchmarl_pm.training.general.descent import Descent
-from benchmarl_pm.training.general.distributions import Gaussian, log_density, normal_entropy
 from benchmarl_pm.training.general.frames import minibatches
+from benchmarl_pm.training.general.gaussian import Gaussian, log_density
 from benchmarl_pm.training.general.market_table import MarketTable
 from benchmarl_pm.training.general.networks import Seen, network_for
 from benchmarl_pm.training.general.stack import differentiate
@@ -42,7 +42,7 @@ class Ppo(Algorithm):
 
     def __init__(self, cohort: Cohort, table: MarketTable) -> None:
         super().__init__(cohort, table)
-        self.policy, self.critic = Gaussian(cohort.experiment.algorithm), network_for(cohort, "critic")
+        self.policy, self.critic = Gaussian(cohort), network_for(cohort, "critic")
         self.descents.append(Descent(self.critic.stack, cohort, "loss_critic"))
 
     def act(self, outputs: Tensor, noise: Tensor | None) -> Tensor:
@@ -68,22 +68,20 @@ class Ppo(Algorithm):
 
     def _step(self, frames: Experience, coefficients: Coefficients, chance: Chance) -> dict[str, Tensor]:
         market, loss = self.table[frames.turns], self.cohort.groups[0].loss
-        loc, scale = self.policy.loc_and_scale(self.actor(Seen(market), frames.holdings, starts=frames.starts))
-        log_ratio = log_density((frames.draws - loc) / scale, scale) - frames.log_density
-        clipped = log_ratio.clamp(coefficients.least_log_ratio, coefficients.most_log_ratio)
+        outputs, shape = self.actor(Seen(market), frames.holdings, starts=frames.starts), frames.draws.shape
+        # A normal's entropy is minus its log density one deviation from the mean. Under tanh, one draw estimates it.
+        noise = chance.normal(*shape[1:]) if self.policy.squashed else outputs.new_ones(shape)
+        sample = self.policy.sample(outputs, noise, frames.draws)
+        log_ratio = sample.earlier_density - frames.log_density
         advantages = _standardised(frames.advantages) if loss.normalize_advantage else frames.advantages
-        gain = torch.minimum(log_ratio.exp() * advantages, clipped.exp() * advantages)
-        if self.policy.squashed:  # it has no closed form, so one draw estimates it
-            entropy = -self.policy.draw(loc, scale, chance.normal(*loc.shape[1:]))[1]
-        else:
-            entropy = normal_entropy(scale)
+        gain = _clipped(log_ratio, advantages, coefficients).exp() * advantages
 
         values = self.critic(Seen(market), frames.holdings, starts=frames.starts).squeeze(2)
         error = distance_loss(values, frames.returns, loss.loss_critic_type)
-        losses = coefficients.critic * error - torch.addcmul(gain, coefficients.entropy, entropy)
-        differentiate(self.cohort.objective(losses.mean(-1)), self.actor.stack, self.critic.stack)
+        losses = coefficients.critic * error + coefficients.entropy * sample.log_prob - gain
+        differentiate(self.cohort.objective(losses), self.actor.stack, self.critic.stack)
         actor_norm, critic_norm = (descent.step() for descent in self.descents)
-        terms = {"log_ratio": log_ratio, "gain": gain, "entropy": entropy, "values": values, "error": error}
+        terms = {"log_ratio": log_ratio, "gain": gain, "log_prob": sample.log_prob, "values": values, "error": error}
         norms = {"actor_norm": actor_norm, "critic_norm": critic_norm}
         return {name: term.detach() for name, term in terms.items()} | norms | {"returns": frames.returns}
 
@@ -121,6 +119,13 @@ class Ppo(Algorithm):
         return chosen[:count]
 
 
+def _clipped(log_ratio: Tensor, advantages: Tensor, coefficients: Coefficients) -> Tensor:
+    """The log ratio or its clipped value, whichever gains less."""
+    free = log_ratio.detach()
+    clipped = free.clamp(coefficients.least_log_ratio, coefficients.most_log_ratio)
+    return torch.where(free * advantages <= clipped * advantages, log_ratio, clipped)
+
+
 def _discounted(errors: Tensor, decay: Tensor, ends: list[bool]) -> Tensor:
     """Generalised advantage estimation: the sums of later errors, up to the end of the episode or the batch."""
     by_step = list(errors.unflatten(2, (-1, len(ends))).unbind(3))
@@ -145,9 +150,9 @@ def _figures(steps: dict[str, Tensor], coefficients: Coefficients) -> Figures:
     is_clipped = (log_ratio < coefficients.least_log_ratio) | (log_ratio > coefficients.most_log_ratio)
     return {
         "loss_objective": -steps["gain"].mean(-1),
-        "loss_entropy": -(coefficients.entropy * steps["entropy"]).mean(-1),
+        "loss_entropy": (coefficients.entropy * steps["log_prob"]).mean(-1),
         "loss_critic": (coefficients.critic * steps["error"]).mean(-1),
-        "entropy": steps["entropy"].mean(-1),
+        "entropy": -steps["log_prob"].mean(-1),
         "clip_fraction": is_clipped.float().mean(-1),
         "kl_approx": -log_ratio.mean(-1),
         "ESS": ratio.mean(-1).square() / ratio.square().mean(-1),

@@ -7,8 +7,8 @@ from benchmarl_pm.training.general.algorithm import Played
 from benchmarl_pm.training.general.chance import Chance
 from benchmarl_pm.training.general.cohort import Cohort, Figures
 from benchmarl_pm.training.general.descent import Descent
-from benchmarl_pm.training.general.distributions import Gaussian
 from benchmarl_pm.training.general.frames import Transitions
+from benchmarl_pm.training.general.gaussian import Gaussian
 from benchmarl_pm.training.general.market_table import MarketTable
 from benchmarl_pm.training.general.networks import Seen
 from benchmarl_pm.training.general.off_policy import OffPolicy
@@ -20,7 +20,7 @@ class Sac(OffPolicy):
 
     def __init__(self, cohort: Cohort, table: MarketTable) -> None:
         super().__init__(cohort, table)
-        self.policy, loss = Gaussian(cohort.experiment.algorithm), cohort.groups[0].loss
+        self.policy, loss = Gaussian(cohort), cohort.groups[0].loss
         self.temperatures = Stack([{"log": [group.loss.log_alpha]} for group in cohort.groups], {"log": ()}, 1, 1)
         self.log_alpha = self.temperatures.leaf("log").detach()
         self.alpha_descent = None if loss.fixed_alpha else Descent(self.temperatures, cohort, "loss_alpha")
@@ -51,8 +51,8 @@ class Sac(OffPolicy):
         seen = Seen(market)
         taken = self.q(seen, frames.holdings, frames.actions[:, cohort.agents], frames.starts)
         chosen = self.q(seen, frames.holdings, actions, frames.starts)
-        q_loss = self._error(taken, targets).mean(-1).sum(2)
-        actor_loss = (alpha * log_prob - chosen.min(2).values).mean(-1)
+        q_loss = self._error(taken, targets)
+        actor_loss = alpha * log_prob - chosen.min(2).values
 
         # Both gradients are taken before either network moves.
         differentiate(cohort.objective(actor_loss), self.actor.stack)
@@ -70,9 +70,8 @@ class Sac(OffPolicy):
 
     def _sample(self, outputs: Tensor, chance: Chance) -> tuple[Tensor, Tensor]:
         """Reparametrised actions, and their log densities."""
-        loc, scale = self.policy.loc_and_scale(outputs)
-        draws, log_prob = self.policy.draw(loc, scale, chance.normal(*loc.shape[1:]))
-        return self.policy.action(draws), log_prob
+        _, agents, frames, size = outputs.shape
+        return self.policy.sample(outputs, chance.normal(agents, frames, size // 2))[:2]
 
     def _bounded_log_alpha(self) -> Tensor:
         loss = self.cohort.groups[0].loss
@@ -83,4 +82,5 @@ class Sac(OffPolicy):
     def _figures(self, steps: dict[str, Tensor]) -> Figures:
         log_alpha = steps.pop("log_alpha")
         surplus = steps["entropy"] - self.target_entropy[..., 0]
+        steps |= {"loss_actor": steps["loss_actor"].mean(-1), "loss_qvalue": steps["loss_qvalue"].mean(-1).sum(-1)}
         return steps | {"alpha": log_alpha.exp(), "loss_alpha": log_alpha * surplus}

@@ -9,7 +9,7 @@ from torch.autograd import Function
 
 from benchmarl_pm.env.observation import tilts
 from benchmarl_pm.training.compiled import asset_net
-from benchmarl_pm.training.general.networks.kernels import Kernel, array, as_slopes, room_for_slopes
+from benchmarl_pm.training.general.kernels import Kernel, array, as_slopes
 from benchmarl_pm.training.general.networks.network import Memory, Network, Role, Seen, repeated, stack_of
 from benchmarl_pm.training.general.stack import Stack
 
@@ -49,7 +49,8 @@ class _Net:
 
     def __call__(self, market: Tensor, holdings: Tensor, actions: Tensor) -> Tensor:
         role, (read, own, context, decide) = self.role, self.weights
-        market = repeated(market.repeat(1, role.agents_per_copy, 1, 1), len(holdings) // len(market))
+        parts = holdings, market.repeat(1, role.agents_per_copy, 1, 1), actions
+        holdings, market, actions = (repeated(part, len(read)) for part in parts)
         if role.visible is not None:
             market = market * role.visible_by_copy[:, None, :, None]
         rows = torch.cat([holdings, market, actions], 2)
@@ -76,7 +77,7 @@ class _ThroughNet(Function):
     @staticmethod
     def forward(context: Any, token: Tensor, holdings: Tensor, actions: Tensor, net: Kernel, market: Tensor) -> Tensor:
         context.net, context.arguments = net, (net.weights, net.layers, *map(array, (market, holdings, actions)))
-        copies, frames, _, assets = holdings.shape
+        copies, (_, frames, _, assets) = len(net.weights), holdings.shape
         outputs = np.empty((copies, frames, net.n_outputs, assets), np.float32)
         asset_net.forward(net.in_parallel, (*context.arguments, outputs))
         return torch.from_numpy(outputs)
@@ -84,6 +85,6 @@ class _ThroughNet(Function):
     @staticmethod
     def backward(context: Any, *slopes: Tensor) -> tuple[Tensor | None, ...]:
         net, arguments = context.net, context.arguments
-        rooms = [*map(room_for_slopes, arguments[3:], context.needs_input_grad[1:3])]
+        rooms = [*map(net.room_for_slopes, arguments[3:], context.needs_input_grad[1:3])]
         asset_net.backward(net.in_parallel, (*arguments, array(slopes[0]), *net.gradient_to_write(), *rooms))
-        return None, *map(as_slopes, rooms), None, None
+        return None, *map(as_slopes, rooms, arguments[3:]), None, None

@@ -11,9 +11,11 @@ from torch.autograd import Function
 
 from benchmarl_pm.training.compiled import dense
 from benchmarl_pm.training.compiled.arithmetic import aligned_empty
-from benchmarl_pm.training.general.networks.kernels import Kernel, LayerNames, array, as_slopes, room_for_slopes
+from benchmarl_pm.training.general.kernels import Kernel, LayerNames, array, as_slopes
 from benchmarl_pm.training.general.networks.network import Memory, Network, Role, Seen, repeated, stack_of
 from benchmarl_pm.training.general.stack import Stack
+
+_NO_MARKET = torch.empty(1, 1, 0)
 
 
 class Linear:
@@ -41,15 +43,16 @@ class Chain:
         return values
 
     def _observe(self, holdings: Tensor, seen: Seen, actions: Tensor | None) -> Tensor:
-        role, first, (seeds, frames, width) = self.role, self.layers[0], seen.market.shape
+        role, first, (_, frames, width) = self.role, self.layers[0], seen.market.shape
+        holdings = repeated(holdings, len(first.weight))
         on_holdings, on_market, on_actions = first.weight.tensor_split(
             [holdings.shape[2], holdings.shape[2] + width], 1
         )
         if seen.sums is None:
             visible = on_market if role.visible is None else on_market * role.visible_by_copy[..., None]
-            seen.sums = torch.baddbmm(first.bias, repeated(seen.market, len(holdings) // seeds), visible)
+            seen.sums = torch.baddbmm(first.bias, repeated(seen.market, len(holdings)), visible)
         sums = torch.baddbmm(seen.sums.repeat(1, holdings.shape[1] // frames, 1), holdings, on_holdings)
-        return sums if actions is None else torch.baddbmm(sums, actions, on_actions)
+        return sums if actions is None else torch.baddbmm(sums, repeated(actions, len(holdings)), on_actions)
 
 
 class CompiledChain(Kernel):
@@ -60,17 +63,17 @@ class CompiledChain(Kernel):
         self.relu, self.widths = relu, self.layers[:, dense.WIDTH].tolist()
 
     def __call__(self, inputs: Tensor, seen: Seen | None = None, actions: Tensor | None = None) -> Tensor:
-        seen = seen or Seen(torch.empty(1, 1, 0))
+        seen = seen or Seen(_NO_MARKET)
         if torch.is_grad_enabled():
             return _ThroughChain.apply(self.token, inputs, actions, self, seen)
         return self.forward(inputs, seen, actions)[0]
 
     def forward(self, inputs: Tensor, seen: Seen, actions: Tensor | None) -> tuple[Tensor, tuple]:
         """The outputs, and the arguments that the way back starts with."""
-        (copies, frames, _), sums_are_known = inputs.shape, seen.sums is not None
+        copies, frames, sums_are_known = len(self.weights), inputs.shape[1], seen.sums is not None
         if seen.sums is None:
             seen.sums = _room(copies, seen.market.shape[1], self.widths[0])
-        acted = np.empty((copies, frames, 0), np.float32) if actions is None else array(actions)
+        acted = np.empty((1, frames, 0), np.float32) if actions is None else array(actions)
         tape, outputs = _room(copies, frames * sum(self.widths)), np.empty((copies, frames, self.n_outputs), np.float32)
         arguments = self.weights, self.layers, self.relu, array(seen.market), array(inputs), acted, tape
         dense.forward(self.in_parallel, (*arguments, seen.sums, sums_are_known, outputs))
@@ -86,9 +89,9 @@ class _ThroughChain(Function):
     @staticmethod
     def backward(context: Any, *slopes: Tensor) -> tuple[Tensor | None, ...]:
         chain, arguments = context.chain, context.arguments
-        rooms = [*map(room_for_slopes, arguments[4:6], context.needs_input_grad[1:3])]
+        rooms = [*map(chain.room_for_slopes, arguments[4:6], context.needs_input_grad[1:3])]
         dense.backward(chain.in_parallel, (*arguments, array(slopes[0]), *chain.gradient_to_write(), *rooms))
-        return None, *map(as_slopes, rooms), None, None
+        return None, *map(as_slopes, rooms, arguments[4:6]), None, None
 
 
 def _room(*shape: int) -> np.ndarray:

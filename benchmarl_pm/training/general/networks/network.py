@@ -19,9 +19,6 @@ Memory = dict[
 ]  # a recurrent network's, between steps. It is empty when episodes start, and seeds come first
 
 
-COMPILED_DEVICES = ("cpu",)
-
-
 class Role:
     """Which copies of a network a cohort has, and what each reads. Copies run by seed, then agent, then twin."""
 
@@ -41,7 +38,7 @@ class Role:
         visible = cohort.game.observer.visible_market[cohort.agents]
         sees_all = self.is_central or visible.all()
         self.visible = None if sees_all else torch.from_numpy(visible).to(cohort.device)  # (agents, market's values)
-        self.is_compiled = cohort.device.type in COMPILED_DEVICES and sees_all
+        self.is_compiled = cohort.is_compiled and sees_all
 
     def module(self, group: Group) -> nn.Module:
         """BenchMARL's, which has weights only while `parameters` are lent to it."""
@@ -57,14 +54,17 @@ class Role:
     def own_values(self, holdings: Tensor, actions: Tensor | None) -> tuple[Tensor, Tensor | None]:
         """What each copy reads of the team's holdings and the cohort's actions."""
         reads_all = self.is_central or self.cohort.n_agents == holdings.shape[1]
-        held = self._by_copy(holdings if reads_all else holdings[:, self.cohort.agents])
-        return held, None if actions is None else self._by_copy(actions)
+        held = self._by_reader(holdings if reads_all else holdings[:, self.cohort.agents])
+        return held, None if actions is None else self._by_reader(actions)
 
-    def _by_copy(self, values: Tensor) -> Tensor:
-        """From (seeds, agents, frames, assets) to (copies, frames, books × assets)."""
+    def _by_reader(self, values: Tensor) -> Tensor:
+        """From (seeds, agents, frames, assets) to (readers, frames, books × assets).
+
+        Copies that read the same follow one another, and are one reader.
+        """
         if self.is_central:
-            return repeated(values.transpose(1, 2).flatten(2), self.per_seed * self.twins)
-        return repeated(values.reshape(self.cohort.seeds * self.per_seed, -1, values.shape[-1]), self.twins)
+            return values.transpose(1, 2).flatten(2)
+        return values.reshape(self.cohort.seeds * self.per_seed, -1, values.shape[-1])
 
     def by_agent(self, outputs: Tensor) -> Tensor:
         """From (copies, frames, outputs) to an actor's (seeds, agents, frames, outputs).
@@ -82,7 +82,7 @@ class Role:
     @property
     def visible_by_copy(self) -> Tensor:
         assert self.visible is not None, "some agent's look-back is short"
-        return repeated(self.visible.repeat(self.cohort.seeds, 1), self.twins)
+        return repeated(self.visible.repeat(self.cohort.seeds, 1), self.cohort.seeds * self.per_seed * self.twins)
 
 
 @dataclass
@@ -132,6 +132,6 @@ def _layers(parameters: TensorDictBase) -> Layers:
     return layers
 
 
-def repeated(values: Tensor, times: int) -> Tensor:
-    """Each entry of the first axis, `times` in a row."""
-    return values if times == 1 else values[:, None].expand(-1, times, *values.shape[1:]).flatten(0, 1)
+def repeated(values: Tensor, copies: int) -> Tensor:
+    """Each entry of the first axis several times in a row, so that there is one for each of `copies`."""
+    return values[:, None].expand(-1, copies // len(values), *values.shape[1:]).flatten(0, 1)

@@ -11,7 +11,7 @@ from torch.autograd import Function
 from benchmarl_pm.training.compiled import cells
 from benchmarl_pm.training.compiled.dense import INPUTS
 from benchmarl_pm.training.direct import Direct
-from benchmarl_pm.training.general.networks.kernels import Kernel, array
+from benchmarl_pm.training.general.kernels import Kernel, array
 from benchmarl_pm.training.general.networks.mlp import Linear, chain_of, mlp_layers
 from benchmarl_pm.training.general.networks.network import Memory, Network, Role, Seen, repeated, stack_of
 
@@ -71,7 +71,7 @@ class StackedRecurrent(Network):
                 values = self._scan(from_input, from_hidden, self._forgets(starts, seen))
         if role.is_central and role.per_group > 1:  # each agent's head reads the cells of all in its group
             by_group = values.unflatten(0, (-1, role.per_group, role.twins)).movedim(1, 3).flatten(3)
-            values = repeated(by_group, role.per_group).flatten(0, 1)
+            values = repeated(by_group, len(by_group) * role.per_group).flatten(0, 1)
         return role.by_agent(self.head(values))
 
     def _step(self, from_input: Tensor, from_hidden: Linear, state: CellState) -> CellState:

@@ -38,14 +38,17 @@ class Kernel:
         is_again, self.written_in = self.written_in == self.stack.passes, self.stack.passes
         return self.gradient, is_again
 
+    def room_for_slopes(self, inputs: np.ndarray, needed: bool) -> np.ndarray:
+        """For each copy's slopes in the inputs that it read."""
+        return np.empty((len(self.weights) * needed, *inputs.shape[1:]), np.float32)
+
 
 def array(values: Tensor) -> np.ndarray:
     return np.ascontiguousarray(values.numpy(force=True))
 
 
-def room_for_slopes(inputs: np.ndarray, needed: bool) -> np.ndarray:
-    return np.empty_like(inputs if needed else inputs[:0])
-
-
-def as_slopes(room: np.ndarray) -> Tensor | None:
+def as_slopes(room: np.ndarray, inputs: np.ndarray) -> Tensor | None:
+    """Summed over the copies that read the same inputs."""
+    if len(room) > len(inputs):
+        room = room.reshape(len(inputs), -1, *inputs.shape[1:]).sum(1)
     return torch.from_numpy(room) if len(room) else None
