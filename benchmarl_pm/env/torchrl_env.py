@@ -61,7 +61,7 @@ class BatchedMarketEnv(EnvBase):
 
     def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
         actions = torch.cat([tensordict.get((group, "action")) for group in self.group_map], 1)
-        self._now, result = self.game.step(self._now, actions.to(self.game.moments.dtype).clamp(-1, 1))
+        self._now, result = self.game.step(self._now, actions.to(self._now.mean.dtype).clamp(-1, 1))
         return self._report({("reward",): result.reward} | {("info", key): getattr(result, key) for key in INFO})
 
     def _report(self, figures: dict[tuple[str, ...], torch.Tensor]) -> TensorDictBase:

@@ -15,7 +15,8 @@ from tqdm import tqdm
 class Learner(Protocol):
     """Takes the place of BenchMARL's collector and minibatch loop. Its lists have an entry for each experiment."""
 
-    experiments: Sequence[Experiment]
+    @property
+    def experiments(self) -> Sequence[Experiment]: ...
 
     def collect(self) -> list[TensorDictBase]: ...
 

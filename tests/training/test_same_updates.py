@@ -1,6 +1,7 @@
 """From the same weights, minibatches and noise, the general learner makes the updates of BenchMARL's own loop."""
 
 import math
+from itertools import product
 from types import SimpleNamespace
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 import torch
 from benchmarl.experiment import Callback
 
-from benchmarl_pm.training.general import chance, frames, ppo
+from benchmarl_pm.training.general import chance, cohort, frames, ppo
 from tests.making import experiment
 
 # Batches of 4 envs by 13 steps: episodes end inside them and run across them, and an epoch's last minibatch is short.
@@ -25,12 +26,14 @@ SETTINGS = (
     "task.return_scale=30",
 )
 SHARED = "experiment.share_policy_params=true algorithm.share_param_critic=true"
+MANY = ",".join(f"S{number}" for number in range(70))
+RELU, LEARNED_SLOPE = "activation_class=torch.nn.ReLU", "activation_class=torch.nn.PReLU"
 CASES = {
     "ippo": "algorithm.clip_epsilon=0.05 task.lookback=[2,5] task.cash=true",
     "ppo, own optimiser": "algorithm=ppo experiment.clip_grad_norm=false +experiment.adam_extra_kwargs.amsgrad=true",
     "ippo, shared": f"{SHARED} task.n_agents=3 algorithm.loss_critic_type=l1 model.activation_class=torch.nn.GELU",
-    "mappo, gru": "algorithm=mappo model=layers/gru model.n_layers=2 model.hidden_size=7 learner.normalize_advantage=true",
-    "ippo, shared lstm": f"{SHARED} model=layers/lstm algorithm.scale_mapping=exp",
+    "mappo, gru": "algorithm=mappo model=layers/gru model.n_layers=2 model.hidden_size=7",
+    "ippo, shared lstm": f"{SHARED} model=layers/lstm algorithm.scale_mapping=exp learner.normalize_advantage=true",
     "ippo, asset-wise": "model=layers/asset_wise task.lookback=[1,3] task.cash=true",
     "mappo, asset-wise": f"algorithm=mappo model=layers/asset_wise {SHARED}",
     "ippo, mixed models": "learner.models=[{num_cells:[9]},{name:gru,bias:false}]",
@@ -39,7 +42,9 @@ CASES = {
     "isac, asset-wise": "algorithm=isac model=layers/asset_wise algorithm.num_qvalue_nets=3",
     "masac": "algorithm=masac algorithm.loss_function=smooth_l1",
     "masac, gru": "algorithm=masac model=layers/gru",
-    "masac, any model": "algorithm=masac model.activation_class=torch.nn.PReLU critic_model.activation_class=torch.nn.PReLU",
+    "masac, any model": f"algorithm=masac model.{LEARNED_SLOPE} critic_model.{LEARNED_SLOPE}",
+    "isac, odd sizes": f"algorithm=isac model.num_cells=[70,9] model.{RELU} critic_model.num_cells=[]",
+    "ippo, wide asset-wise": f"model=layers/asset_wise model.hidden_size=19 task.tickers=[{MANY}]",
     "iddpg": "algorithm=iddpg experiment.soft_target_update=false experiment.hard_target_update_frequency=2",
     "iddpg, lstm": "algorithm=iddpg model=layers/lstm algorithm.use_tanh_mapping=false",
     "iddpg, any model": f"algorithm=iddpg model=layers/asset_wise {SHARED} task.lookback=[1,3]",
@@ -88,12 +93,18 @@ def stock_updates(stock, group, stored, minibatches, noises, monkeypatch):
     return torch.stack(figures)
 
 
-@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
-def test_the_updates_are_benchmarl_s(tmp_path, monkeypatch, case):
+# What a GPU runs in place of the kernels.
+IN_TORCH = "mappo, gru", "ippo, shared lstm", "mappo, asset-wise", "isac, shared", "masac, gru", "maddpg, asset-wise"
+
+
+@pytest.mark.parametrize(("name", "kernels"), [*product(CASES, [True]), *product(IN_TORCH, [False])])
+def test_the_updates_are_benchmarl_s(tmp_path, monkeypatch, name, kernels):
+    case = CASES[name]
+    monkeypatch.setattr(cohort.Cohort, "is_compiled", kernels)
     ours = experiment(tmp_path / "ours", *SETTINGS, *case.split(), "learner.loop=general", callbacks=[Watcher()])
     stock = experiment(tmp_path / "stock", *SETTINGS, *case.split(), "learner.loop=stock")
     start, draws, stored = weights(ours), spy_on_draws(monkeypatch), {}
-    cohorts = [algorithm.cohort for algorithm in ours.learner.algorithms]
+    cohorts = [algorithm.cohort.names for algorithm in ours.learner.algorithms]
 
     for _ in range(2):
         (batch,) = ours.learner.collect()
@@ -101,18 +112,18 @@ def test_the_updates_are_benchmarl_s(tmp_path, monkeypatch, case):
         (figures,) = ours.learner.update([batch])
         ours.n_iters_performed += 1
         per_cohort = len(draws.noise) // len(cohorts)
-        for number, cohort in enumerate(cohorts):
+        for number, names in enumerate(cohorts):
             noises = draws.noise[number * per_cohort :][:per_cohort]
-            for place, group in enumerate(cohort.names):
+            for place, group in enumerate(names):
                 new = stock.algorithm.process_batch(group, batch.clone().exclude(*stock._get_excluded_keys(group)))
                 new = new if stock.algorithm.has_rnn else new.reshape(-1)
                 stored[group] = new if stock.on_policy or group not in stored else torch.cat([stored[group], new])
-                own = [noise[0].chunk(len(cohort.names))[place].transpose(0, 1) for noise in noises]
+                own = [noise[0].chunk(len(names))[place].transpose(0, 1) for noise in noises]
                 expected = stock_updates(stock, group, stored[group], draws.minibatches[number], own, monkeypatch)
                 assert set(figures[group].keys()) == set(expected.keys())
                 # TorchRL takes these two across sequences, and not across frames.
-                for name, values in expected.exclude(*["ESS", "explained_variance"] * stock.algorithm.has_rnn).items():
-                    np.testing.assert_allclose(figures[group][name], values, rtol=2e-3, atol=2e-4, err_msg=name)
+                for key, values in expected.exclude(*["ESS", "explained_variance"] * stock.algorithm.has_rnn).items():
+                    np.testing.assert_allclose(figures[group][key], values, rtol=2e-3, atol=2e-4, err_msg=key)
 
     moved = 0
     for mine, theirs, before in zip(weights(ours), weights(stock), start, strict=False):

@@ -134,7 +134,7 @@ def _backward(
     by_holdings: np.ndarray,
     by_actions: np.ndarray,
 ) -> None:
-    """Fills in those of `gradient`, `by_holdings` and `by_actions` that are not empty. It may `add` to the first."""
+    """Fills in `gradient`, `by_holdings` and `by_actions`, unless they are empty. It may `add` to the first."""
     row, shown = weights[copy], read_by(copy, weights, market)
     held, acted = read_by(copy, weights, holdings), read_by(copy, weights, actions)
     frames, n_outputs, assets = by_outputs.shape[1:]

@@ -127,7 +127,7 @@ def _backward(
     by_holdings: np.ndarray,
     by_actions: np.ndarray,
 ) -> None:
-    """Fills in those of `gradient`, `by_holdings` and `by_actions` that are not empty. It may `add` to the first."""
+    """Fills in `gradient`, `by_holdings` and `by_actions`, unless they are empty. It may `add` to the first."""
     row, frames, held = weights[copy], holdings.shape[1], holdings.shape[2]
     slope = np.zeros((frames, layers[-1, WIDTH]), f32)
     for frame in range(frames):

@@ -1,4 +1,4 @@
-"""`general/gaussian.py` in one pass forward and one back. Loops run over flat arrays, to be long enough to vectorise."""
+"""`general/gaussian.py` in one pass forward and one back. Loops run over flat arrays, so that they vectorise."""
 
 import math
 
@@ -12,7 +12,7 @@ from benchmarl_pm.training.compiled.distribution import LOG_ROOT_2PI, Distributi
 def forward(
     outputs: np.ndarray, noise: np.ndarray, earlier: np.ndarray, shift: float, floor: float, squashed: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """For `outputs` by frame: the actions, their log density, that of any `earlier` draws, and a trace for `backward`."""
+    """The actions, their log density, that of any `earlier` draws, and a trace for `backward`."""
     frames, assets = len(outputs), outputs.shape[1] // 2
     trace, actions, terms = np.empty((3, len(noise)), f32), np.empty_like(noise), np.empty_like(noise)
     scale, stretch, z = trace[0], trace[1], trace[2]

@@ -16,6 +16,7 @@ from benchmarl_pm.env.game import Game, State
 from benchmarl_pm.training.agent_models import model_of
 from benchmarl_pm.training.batch import as_batch, rewards_in, running_sums
 from benchmarl_pm.training.compiled import ppo
+from benchmarl_pm.training.compiled.adam import Adam
 from benchmarl_pm.training.compiled.distribution import Distribution
 from benchmarl_pm.training.compiled.mirror import Mirror
 from benchmarl_pm.training.compiled.mlp import Frames, Memo, outputs
@@ -139,8 +140,18 @@ class CompiledLearner:
         objective = ppo.Objective(epsilon, bonus, self.experiment.learner_config.normalize_advantage, self.distribution)
         size, clip = config.on_policy_minibatch_size, config.clip_grad_val
         return (
-            partial(ppo.train_actor, actor.net, observed, seen, orders, noise, size, objective, actor.adam(clip)),
-            partial(ppo.train_critic, critic.net, states, targets, orders, size, coef, critic.adam(clip)),
+            partial(
+                ppo.train_actor,
+                actor.net,
+                observed,
+                seen,
+                orders,
+                noise,
+                size,
+                objective,
+                Adam.of(actor.optimizer, clip),
+            ),
+            partial(ppo.train_critic, critic.net, states, targets, orders, size, coef, Adam.of(critic.optimizer, clip)),
         )
 
     def shuffle(self, agent: int, frames: int) -> tuple[np.ndarray, np.ndarray]:

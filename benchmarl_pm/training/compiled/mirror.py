@@ -5,7 +5,7 @@ import torch
 from tensordict import TensorDictBase
 
 from benchmarl_pm.training.compiled.arithmetic import COLUMNS, ROWS, aligned_zeros
-from benchmarl_pm.training.compiled.mlp import Adam, Net, layer
+from benchmarl_pm.training.compiled.mlp import Net, layer
 from benchmarl_pm.training.coverage import is_plain_adam
 
 
@@ -52,10 +52,6 @@ class Mirror:
             block = torch.from_numpy(layer(self.net, buffer, index))
             views += [block[:inputs, :outputs].T.view(weight.shape), block[-1, :outputs].view(bias.shape)]
         return views
-
-    def adam(self, max_norm: float | None) -> Adam:
-        group = self.optimizer.param_groups[0]
-        return Adam(*map(float, (group["lr"], *group["betas"], group["eps"], np.inf if max_norm is None else max_norm)))
 
 
 def _round_up(size: int, multiple: int) -> int:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchmarl_pm.training.compiled.adam import Adam, step
 from benchmarl_pm.training.compiled.arithmetic import (
     ROWS,
     aligned_zeros,
@@ -50,14 +51,6 @@ class Memo(NamedTuple):
     @classmethod
     def blank(cls, net: Net, bars: int) -> "Memo":
         return cls(np.zeros(bars, bool), np.empty((bars, net.layers[0, 2]), f32))
-
-
-class Adam(NamedTuple):
-    rate: float
-    beta1: float
-    beta2: float
-    epsilon: float
-    max_norm: float
 
 
 @kernel
@@ -141,24 +134,7 @@ def backward(net: Net, count: int, values: list[np.ndarray], slopes: list[np.nda
 
 @kernel
 def descend(net: Net, adam: Adam) -> float:
-    """Clip the gradient's norm and take a step, as torch's `clip_grad_norm_` and `Adam` do. Returns the norm."""
-    weights, gradient, first_moment, second_moment = net.weights, net.gradient, net.first_moment, net.second_moment
-    square = f32(0)
-    for i in range(len(gradient)):
-        square += gradient[i] * gradient[i]
-    norm = np.sqrt(square)
-    clip = f32(min(1.0, adam.max_norm / (norm + 1e-6)))
-    net.steps[0] += 1
-    unbias = np.sqrt(1 - adam.beta2 ** net.steps[0])
-    rate, epsilon = f32(adam.rate * unbias / (1 - adam.beta1 ** net.steps[0])), f32(adam.epsilon * unbias)
-    fresh1, fresh2 = f32(1 - adam.beta1), f32(1 - adam.beta2)
-    for i in range(len(gradient)):
-        g = gradient[i] * clip
-        m = first_moment[i] + fresh1 * (g - first_moment[i])
-        v = second_moment[i] + fresh2 * (g * g - second_moment[i])
-        first_moment[i], second_moment[i] = m, v
-        weights[i] -= rate * m / (np.sqrt(v) + epsilon)
-    return norm
+    return step(net.weights, net.gradient, net.first_moment, net.second_moment, net.steps, adam)
 
 
 @kernel

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchmarl_pm.training.compiled.adam import Adam
 from benchmarl_pm.training.compiled.arithmetic import f32, inlined, kernel
 from benchmarl_pm.training.compiled.distribution import (
     Distribution,
@@ -13,7 +14,7 @@ from benchmarl_pm.training.compiled.distribution import (
     read_outputs,
     score_draws,
 )
-from benchmarl_pm.training.compiled.mlp import CHUNK, Adam, Frames, Net, backward, descend, forward, workspace
+from benchmarl_pm.training.compiled.mlp import CHUNK, Frames, Net, backward, descend, forward, workspace
 
 ACTOR_FIGURES = (
     "loss_objective", "loss_entropy", "entropy", "clip_fraction", "kl_approx", "ESS", "grad_norm_loss_objective"

@@ -38,6 +38,11 @@ class Algorithm(ABC):
         self.actor_descent = Descent(self.actor.stack, cohort, self.actor_loss)
         self.descents = [self.actor_descent]
 
+    @property
+    def is_compiled(self) -> bool:
+        """Whether kernels do all the heavy work."""
+        return all(descent.stack.tokens for descent in self.descents[:2])  # the actor's and any critic's
+
     @abstractmethod
     def act(self, outputs: Tensor, noise: Tensor | None) -> Tensor:
         """The actions for the actor's outputs. They explore by standard normal `noise`, if there is any."""

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from benchmarl_pm.training.compiled.adam import Adam, step_rows
+from benchmarl_pm.training.compiled.threads import threads
 from benchmarl_pm.training.coverage import is_plain_adam
 from benchmarl_pm.training.general.cohort import Cohort, Group
 from benchmarl_pm.training.general.stack import Stack
@@ -19,11 +22,11 @@ class Descent:
     def __init__(self, stack: Stack, cohort: Cohort, loss_name: str) -> None:
         self.stack, self.cohort, self.groups, self.loss_name = stack, cohort, cohort.groups, loss_name
         moments = [torch.zeros_like(stack.values) for _ in range(2)]
-        buffers = [stack.by_group(buffer) for buffer in (stack.values, stack.gradient, *moments)]
-        self.gradient, self.rows = buffers[1], list(zip(*buffers, strict=True))
-        self.steps = list(stack.values.new_zeros(len(self.groups), len(stack.parameters[0])))
+        self.steps = stack.values.new_zeros(len(self.groups), len(stack.parameters[0]))
+        self.buffers = [*(stack.by_group(buffer) for buffer in (stack.values, stack.gradient, *moments)), self.steps]
         self.states = [self._share_state(index, moments) for index in range(len(self.groups))]
         self.fused: list[bool] = []
+        self.for_kernel: list[np.ndarray] | None = None  # its arguments, if it can take every group's step
 
     def _optimizer(self, group: Group) -> torch.optim.Optimizer:
         return group.experiment.optimizers[group.name][self.loss_name]
@@ -48,33 +51,43 @@ class Descent:
         for group, parameters, state in zip(self.groups, self.stack.parameters, self.states, strict=True):
             optimizer = self._optimizer(group)
             self.fused.append(by_norm and optimizer.state is state and is_plain_adam(optimizer, parameters))
+        self.for_kernel = None
+        if self.cohort.is_compiled and all(self.fused) and all(group.trains for group in self.groups):
+            self.for_kernel = [*(buffer.numpy() for buffer in self.buffers), np.array([*map(self._adam, self.groups)])]
+
+    def _adam(self, group: Group) -> Adam:
+        return Adam.of(self._optimizer(group), group.experiment.config.clip_grad_val)
 
     def step(self) -> Tensor:
         """Descend by the stack's gradient. Returns each group's norm of it, before clipping."""
-        norms, limit = torch.linalg.vector_norm(self.gradient, dim=1), self.cohort.experiment.config.clip_grad_val
-        excess = norms.add(1e-6).div_(torch.inf if limit is None else limit).clamp_min_(1)
+        if self.for_kernel:
+            found = np.empty(len(self.groups), np.float32)
+            threads.run(step_rows, *self.for_kernel, found)
+            return torch.from_numpy(found)
+        norms = torch.linalg.vector_norm(self.buffers[1], dim=1)
         for index, group in enumerate(self.groups):
             if group.trains and self.fused[index]:
-                self._fused_step(index, excess[index])
+                self._fused_step(index, norms[index])
             elif group.trains:
                 self._own_step(index)
         return norms
 
-    def _fused_step(self, index: int, excess: Tensor) -> None:
-        options = self._optimizer(self.groups[index]).param_groups[0]
-        values, gradient, first_moment, second_moment = self.rows[index]
+    def _fused_step(self, index: int, norm: Tensor) -> None:
+        adam, (*rows, steps) = self._adam(self.groups[index]), (buffer[index] for buffer in self.buffers)
+        excess = ((norm + 1e-6) / adam.max_norm).clamp_min(1)
+        values, gradient, first_moment, second_moment = rows
         torch._fused_adam_(
             [values],
             [gradient],
             [first_moment],
             [second_moment],
             [],
-            [self.steps[index].add_(1)[0]],
-            lr=options["lr"],
-            beta1=options["betas"][0],
-            beta2=options["betas"][1],
-            eps=options["eps"],
+            [steps.add_(1)[0]],
+            lr=adam.rate,
+            beta1=adam.beta1,
+            beta2=adam.beta2,
             weight_decay=0,
+            eps=adam.epsilon,
             amsgrad=False,
             maximize=False,
             grad_scale=excess,  # it divides the gradient

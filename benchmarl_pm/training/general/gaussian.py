@@ -1,4 +1,4 @@
-"""BenchMARL's distribution of actions: a normal draw u for each asset, which is squashed to tanh(u) or left as it is."""
+"""BenchMARL's distribution of actions: a normal draw u for each asset, squashed to tanh(u) or left as it is."""
 
 import math
 from typing import Any, NamedTuple

@@ -1,12 +1,12 @@
 """What the networks' compiled versions share. On the CPU they take the place of many small torch operations."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
 
+from benchmarl_pm.training.compiled.threads import threads
 from benchmarl_pm.training.general.stack import Stack, padded
 
 LayerNames = tuple[str, str]  # of the weight and the bias
@@ -26,10 +26,9 @@ class Kernel:
         self.token = torch.zeros((), requires_grad=True)  # stands for the weights in autograd's graph
         stack.tokens.append(self.token)
         self.written_in = 0  # the stack's pass in which it last wrote the gradient
-        threads = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
-        self.in_parallel = threads > 1 and len(self.weights) > 1
-        if self.in_parallel:
-            numba.set_num_threads(threads)
+
+    def run(self, kernel: Callable[[bool, tuple], None], *arguments: object) -> None:
+        threads.run(kernel, *arguments) if len(self.weights) > 1 else kernel(False, arguments)
 
     def gradient_to_write(self) -> tuple[np.ndarray, bool]:
         """It is empty unless the stack is being differentiated. The second result says whether to add to it."""

@@ -1,6 +1,7 @@
 """The general learner, as the training loop sees it."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from torch import Tensor
 from benchmarl_pm.env.game import Game, Result, State
 from benchmarl_pm.env.torchrl_env import on_device
 from benchmarl_pm.training.batch import Steps, as_batch, rewards_in, running_sums
+from benchmarl_pm.training.compiled.threads import threads
 from benchmarl_pm.training.coverage import listens
 from benchmarl_pm.training.direct import Direct
 from benchmarl_pm.training.general.algorithm import Played
@@ -61,10 +63,14 @@ class GeneralLearner:
         device = self.device if differentiated else torch.device(self.experiments[0].config.sampling_device)
         return on_device(game, device) if differentiated or device.type != "cpu" else game
 
+    def _threads(self) -> AbstractContextManager:
+        return threads.taken_from_torch(leaving_it_one=all(algorithm.is_compiled for algorithm in self.algorithms))
+
     # --- Training
 
     def collect(self) -> list[TensorDictBase]:
-        self.play()
+        with self._threads():
+            self.play()
         return self._batches(self.played, self.game, self.earned, "on_batch_collected")
 
     def play(self) -> None:
@@ -93,10 +99,12 @@ class GeneralLearner:
         transitions = self.played.transitions._replace(rewards=rewards.flatten(1, 2).mT.to(self.device))
         played = self.played._replace(transitions=transitions)
         self._take_in_changes()
+        with self._threads():
+            by_cohort = [algorithm.update(played, self.chance) for algorithm in self.algorithms]
 
         logs: list[dict[str, TensorDictBase]] = [{} for _ in self.experiments]
-        for algorithm in self.algorithms:
-            groups, figures = algorithm.cohort.groups, algorithm.update(played, self.chance)
+        for algorithm, figures in zip(self.algorithms, by_cohort, strict=True):
+            groups = algorithm.cohort.groups
             means = {name: each.reshape(len(each), len(groups), -1).mean(-1).float() for name, each in figures.items()}
             for index, group in enumerate(groups):
                 if group.trains:
@@ -117,7 +125,8 @@ class GeneralLearner:
         self._take_in_changes()
         seeds = len(self.experiments)
         episodes, chance = self.validator.begin(np.zeros(seeds, int)), Chance([[0]] * seeds, self.device)
-        played = self.validator.play(episodes, game.length, chance)[0]
+        with self._threads():
+            played = self.validator.play(episodes, game.length, chance)[0]
         batches = self._batches(played, game, np.zeros((seeds, 1, game.n_agents)), "on_evaluation_end")
         return [batch[0] for batch in batches]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -25,6 +26,15 @@ class Episodes:
     memories: list[Memory]  # each cohort's
 
 
+class _Step(NamedTuple):
+    age: int
+    before: State
+    outputs: Tensor
+    actions: Tensor
+    earnings: Earnings
+    after: State
+
+
 class Player:
     """`game` is on NumPy, or on torch where it is differentiated or runs on another device."""
 
@@ -45,37 +55,39 @@ class Player:
 
         `noise` explores, and `actions` overrule the actors. Both are by (seed, agent, step, env, asset).
         """
-        game, envs = self.game, len(episodes.state.turn) // self.seeds
-        before, after, outputs, taken, results, ages = [], [], [], [], [], []
-        while len(ages) < steps:
-            state, length = episodes.state, min(steps - len(ages), game.length - episodes.age)
-            for age in range(episodes.age, episodes.age + length):
-                step = len(ages)
-                output, action = self._act(state, episodes.memories, noise if noise is None else noise[:, :, step])
-                action = action if actions is None else actions[:, :, step]
-                before.append(state)
-                state, result = game.earn(state, self.for_game(action.transpose(1, 2).flatten(0, 1).clamp(-1, 1)))
-                for record, value in (after, state), (outputs, output), (taken, action), (results, result), (ages, age):
-                    record.append(value)
-            is_over = episodes.age + length == game.length
-            episodes = (
-                self.begin_anywhere(envs, chance) if is_over else Episodes(state, ages[-1] + 1, episodes.memories)
-            )
+        taken: list[_Step] = []
+        for step in range(steps):
+            outputs, chosen = self._act(episodes, None if noise is None else noise[:, :, step])
+            chosen = chosen if actions is None else actions[:, :, step]
+            by_episode = chosen.transpose(1, 2).flatten(0, 1)
+            state, earnings = self.game.earn(episodes.state, self.for_game(by_episode.clamp(-1, 1)))
+            taken.append(_Step(episodes.age, episodes.state, outputs, chosen, earnings, state))
+            episodes = Episodes(state, episodes.age + 1, episodes.memories)
+            if episodes.age == self.game.length:
+                episodes = self.begin_anywhere(chosen.shape[2], chance)
+        return self._played(taken, noise), episodes
 
-        outcome = Result(*map(self._by_frame, game.shaped(Earnings(*map(_joined, zip(*results, strict=True))))))
+    def _played(self, steps: Sequence[_Step], noise: Tensor | None) -> Played:
+        game, envs = self.game, steps[0].actions.shape[2]
+        ages, before, outputs, actions, earnings, after = zip(*steps, strict=True)
+        results = Result(*map(self._by_frame, game.shaped(Earnings(*map(_joined, zip(*earnings, strict=True))))))
         with torch.no_grad():
             turns = self._by_frame(_joined([state.turn for state in before])[:, None])
-            starts = torch.tensor([age == 0 for age in ages] * envs, device=self.device).expand_as(turns)
-            holdings, next_holdings = (
-                self._by_frame(_joined([*map(game.holdings, states)])).float() for states in (before, after)
+            transitions = Transitions(
+                turns=turns,
+                starts=torch.tensor([age == 0 for age in ages] * envs, device=self.device).expand_as(turns),
+                holdings=self._by_frame(_joined([*map(game.holdings, before)])).float(),
+                actions=torch.stack(actions, 3).flatten(2, 3),
+                rewards=results.reward.float(),
+                next_holdings=self._by_frame(_joined([*map(game.holdings, after)])).float(),
             )
-            all_outputs, all_actions = (torch.stack(record, 3).flatten(2, 3) for record in (outputs, taken))
-            transitions = Transitions(turns, starts, holdings, all_actions, outcome.reward.float(), next_holdings)
+            all_outputs = torch.stack(outputs, 3).flatten(2, 3)
         noise = None if noise is None else noise.transpose(2, 3).flatten(2, 3)
-        return Played(transitions, all_outputs, noise, outcome, [age + 1 == game.length for age in ages]), episodes
+        return Played(transitions, all_outputs, noise, results, ends=[age + 1 == game.length for age in ages])
 
-    def _act(self, state: State, memories: Sequence[Memory], noise: Tensor | None) -> tuple[Tensor, Tensor]:
+    def _act(self, episodes: Episodes, noise: Tensor | None) -> tuple[Tensor, Tensor]:
         """The team's outputs and actions, by (seed, agent, env)."""
+        state, memories = episodes.state, episodes.memories
         held = torch.as_tensor(self.game.holdings(state)).to(self.device, torch.float32)
         holdings, outputs, actions = held.unflatten(0, (self.seeds, -1)).transpose(1, 2), [], []
         market = self.table[torch.as_tensor(state.turn).to(self.device).view(self.seeds, 1, -1)]

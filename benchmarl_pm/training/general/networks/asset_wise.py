@@ -79,12 +79,12 @@ class _ThroughNet(Function):
         context.net, context.arguments = net, (net.weights, net.layers, *map(array, (market, holdings, actions)))
         copies, (_, frames, _, assets) = len(net.weights), holdings.shape
         outputs = np.empty((copies, frames, net.n_outputs, assets), np.float32)
-        asset_net.forward(net.in_parallel, (*context.arguments, outputs))
+        net.run(asset_net.forward, *context.arguments, outputs)
         return torch.from_numpy(outputs)
 
     @staticmethod
     def backward(context: Any, *slopes: Tensor) -> tuple[Tensor | None, ...]:
         net, arguments = context.net, context.arguments
         rooms = [*map(net.room_for_slopes, arguments[3:], context.needs_input_grad[1:3])]
-        asset_net.backward(net.in_parallel, (*arguments, array(slopes[0]), *net.gradient_to_write(), *rooms))
+        net.run(asset_net.backward, *arguments, array(slopes[0]), *net.gradient_to_write(), *rooms)
         return None, *map(as_slopes, rooms, arguments[3:]), None, None

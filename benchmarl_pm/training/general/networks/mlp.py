@@ -76,7 +76,7 @@ class CompiledChain(Kernel):
         acted = np.empty((1, frames, 0), np.float32) if actions is None else array(actions)
         tape, outputs = _room(copies, frames * sum(self.widths)), np.empty((copies, frames, self.n_outputs), np.float32)
         arguments = self.weights, self.layers, self.relu, array(seen.market), array(inputs), acted, tape
-        dense.forward(self.in_parallel, (*arguments, seen.sums, sums_are_known, outputs))
+        self.run(dense.forward, *arguments, seen.sums, sums_are_known, outputs)
         return torch.from_numpy(outputs), arguments
 
 
@@ -90,7 +90,7 @@ class _ThroughChain(Function):
     def backward(context: Any, *slopes: Tensor) -> tuple[Tensor | None, ...]:
         chain, arguments = context.chain, context.arguments
         rooms = [*map(chain.room_for_slopes, arguments[4:6], context.needs_input_grad[1:3])]
-        dense.backward(chain.in_parallel, (*arguments, array(slopes[0]), *chain.gradient_to_write(), *rooms))
+        chain.run(dense.backward, *arguments, array(slopes[0]), *chain.gradient_to_write(), *rooms)
         return None, *map(as_slopes, rooms, arguments[4:6]), None, None
 
 

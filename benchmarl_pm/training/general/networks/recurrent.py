@@ -113,11 +113,11 @@ class _ThroughScan(Function):
         before, kept, hidden = (np.empty((*inputs.shape[:2], width), np.float32) for _ in range(3))
         context.scan, context.by_input = scan, np.empty_like(inputs)
         context.arguments = scan.weights, scan.layers, array(forgets), np.empty_like(inputs), before, kept
-        cells.forward(scan.in_parallel, (*context.arguments, inputs, hidden))
+        scan.run(cells.forward, *context.arguments, inputs, hidden)
         return torch.from_numpy(hidden)
 
     @staticmethod
     def backward(context: Any, *slopes: Tensor) -> tuple[Tensor | None, ...]:
         scan, by_input = context.scan, context.by_input
-        cells.backward(scan.in_parallel, (*context.arguments, array(slopes[0]), *scan.gradient_to_write(), by_input))
+        scan.run(cells.backward, *context.arguments, array(slopes[0]), *scan.gradient_to_write(), by_input)
         return None, torch.from_numpy(by_input), None, None
