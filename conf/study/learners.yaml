@@ -13,7 +13,7 @@ groups:
         Weak and slow: {data.signal: 0.06, data.signal_bars: 20}
       learner:
         IPPO: {algorithm: ippo}
-        Direct: {algorithm: direct, experiment.max_n_frames: 200000} # about as long as IPPO takes on one core
+        Direct: {algorithm: direct, experiment.max_n_frames: 600000} # about as long as IPPO takes on one core
         Recommended: {preset: recommended}
       seed: &seeds [0, 1, 2]
   noise:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from numba import prange
+from torch import Tensor
 
 from benchmarl_pm.training.compiled.arithmetic import f32, kernel, parallel_kernel
 
@@ -20,6 +21,16 @@ class Adam(NamedTuple):
     def of(cls, optimizer: torch.optim.Optimizer, max_norm: float | None) -> "Adam":
         group = optimizer.param_groups[0]
         return cls(*map(float, (group["lr"], *group["betas"], group["eps"], np.inf if max_norm is None else max_norm)))
+
+
+def share_state(
+    optimizer: torch.optim.Optimizer, parameter: Tensor, first: Tensor, second: Tensor, steps: Tensor
+) -> None:
+    """Move what `optimizer` knows of `parameter` into these views of flat buffers, and have it keep them there."""
+    state = {"exp_avg": first, "exp_avg_sq": second, "step": steps}
+    for key, restored in optimizer.state[parameter].items():
+        state[key].copy_(restored)
+    optimizer.state[parameter] = state
 
 
 @kernel

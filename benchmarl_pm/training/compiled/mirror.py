@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from tensordict import TensorDictBase
 
+from benchmarl_pm.training.compiled.adam import share_state
 from benchmarl_pm.training.compiled.arithmetic import COLUMNS, ROWS, aligned_zeros
 from benchmarl_pm.training.compiled.mlp import Net, layer
 from benchmarl_pm.training.coverage import is_plain_adam
@@ -34,10 +35,7 @@ class Mirror:
         views = zip(self.parameters, *map(self._views, (weights, first_moment, second_moment)), strict=True)
         for parameter, value, first, second in views:
             parameter.data = value.copy_(parameter.detach())
-            state = {"exp_avg": first, "exp_avg_sq": second, "step": torch.from_numpy(self.net.steps)[0]}
-            for key, restored in optimizer.state[parameter].items():
-                state[key].copy_(restored)
-            optimizer.state[parameter] = state
+            share_state(optimizer, parameter, first, second, torch.from_numpy(self.net.steps)[0])
         self.state, self.addresses = optimizer.state, [parameter.data_ptr() for parameter in self.parameters]
 
     def mirrors(self, optimizer: torch.optim.Optimizer) -> bool:

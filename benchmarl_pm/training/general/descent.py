@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from benchmarl_pm.training.compiled.adam import Adam, step_rows
+from benchmarl_pm.training.compiled.adam import Adam, share_state, step_rows
 from benchmarl_pm.training.compiled.threads import threads
 from benchmarl_pm.training.coverage import is_plain_adam
 from benchmarl_pm.training.general.cohort import Cohort, Group
@@ -37,10 +37,7 @@ class Descent:
             return None
         first, second = (self.stack.views(moment, index) for moment in moments)
         for parameter, *views in zip(parameters, first, second, self.steps[index], strict=True):
-            state = dict(zip(("exp_avg", "exp_avg_sq", "step"), views, strict=True))
-            for key, restored in optimizer.state[parameter].items():
-                state[key].copy_(restored)
-            optimizer.state[parameter] = state
+            share_state(optimizer, parameter, *views)
         return optimizer.state
 
     def begin_batch(self) -> None:
