@@ -5,13 +5,13 @@ import tempfile
 from pathlib import Path
 
 import pandas as pd
-from benchmarks import allocation, backtesting, breadth, envs, learners, training
+from benchmarks import allocation, backtesting, breadth, envs, learners, training, universes
 from matplotlib.figure import Figure
 
 from benchmarl_pm.sweeps.worker import silenced
 
 ROOT = Path(__file__).parent.parent
-PARTS = ("training", "grid", "learners", "envs", "breadth", "allocation", "backtest")
+PARTS = ("training", "grid", "learners", "envs", "breadth", "allocation", "universes", "backtest")
 
 
 def main() -> None:
@@ -30,6 +30,7 @@ def main() -> None:
         "backtest": lambda scratch: backtesting.measure(scratch, training.peers_python(args.peers)),
         "envs": envs.measure,
         "breadth": breadth.measure,
+        "universes": universes.measure,
         "allocation": lambda scratch: allocation.measure(args.data, scratch),
     }
     tables = []

@@ -12,6 +12,7 @@ from benchmarks.processes import rate, row, run, sweep, timed
 
 PEERS = Path(__file__).parent / "peers"
 RATE = "frames/s"
+SPREAD = "rejax, tuned"
 GRID_RUNS, GRID_FRAMES = 8, 90 * 8080
 
 
@@ -36,8 +37,8 @@ def peer(python: object, script: str, *arguments: object) -> tuple[float, float]
     return frames / seconds, timing.seconds - seconds
 
 
-def _rejax(python: Path, runs: int) -> tuple[float, float]:
-    return max(peer(python, "rejax_peer.py", runs, envs) for envs in (4, 96))  # its better shape of batch
+def _rejax(python: Path, runs: int, *how: str) -> tuple[float, float]:
+    return max(peer(python, "rejax_peer.py", runs, envs, *how) for envs in (4, 96))  # its better batch
 
 
 def single(scratch: Path, python: Path) -> list[dict]:
@@ -50,9 +51,10 @@ def single(scratch: Path, python: Path) -> list[dict]:
     ppo_timing, ppo = run(
         scratch / "ppo", "data=synthetic", "algorithm=ppo", "experiment.max_n_frames=453600", env=cold
     )
-    rejax, stack, sb3 = _rejax(python, 1), peer(sys.executable, "thesis_stack.py"), peer(python, "sb3_peer.py")
+    rejax, stack, sb3 = _rejax(python, 1, "plain"), peer(sys.executable, "thesis_stack.py"), peer(python, "sb3_peer.py")
     return [
         row("One IPPO run", RATE, rate(ippo), "rejax", rejax[0]),
+        row("One IPPO run", RATE, rate(ippo), SPREAD, _rejax(python, 1)[0]),
         row("One IPPO run", RATE, rate(ippo), "the thesis's stack", stack[0]),
         row("Single-agent PPO", RATE, rate(ppo), "Stable-Baselines3", sb3[0]),
         row("One MAPPO run", RATE, rate(mappo)),
@@ -81,10 +83,11 @@ def grid(scratch: Path, python: Path) -> list[dict]:
     runs = "data=synthetic", f"seed=range({GRID_RUNS})", f"experiment.max_n_frames={GRID_FRAMES}"
     parallel = sweep(scratch / "parallel", *runs, "hydra/launcher=joblib")
     serial = sweep(scratch / "serial", *runs, "threads=1", cores=cores[:1])
-    training, rejax = grid_seconds(scratch / "parallel"), _rejax(python, GRID_RUNS)
+    training, rejax = grid_seconds(scratch / "parallel"), _rejax(python, GRID_RUNS, "plain")
     work = f"A grid of {GRID_RUNS} runs"
     return [
         row(work, RATE, GRID_RUNS * GRID_FRAMES / training, "rejax, vmapped", rejax[0]),
+        row(work, RATE, GRID_RUNS * GRID_FRAMES / training, SPREAD, _rejax(python, GRID_RUNS)[0]),
         row(f"{work}, all but training", "s", parallel.seconds - training, "rejax, vmapped", rejax[1]),
         row(f"{work}, whole process", "s", parallel.seconds, "ours on one core", serial.seconds),
     ]

@@ -27,12 +27,13 @@ class Transitions(NamedTuple):
 def minibatches(frames: Frames, chosen: Sequence[Tensor], sequence: int) -> Iterator[Frames]:
     """One for each of `chosen`, which numbers runs of `sequence` frames by (seed, run)."""
     make: Any = type(frames)
+    whole = [field.contiguous() for field in frames]  # or every gather would make it so
     for first in range(0, len(chosen), _GATHERED_AT_ONCE):
         runs = chosen[first : first + _GATHERED_AT_ONCE]
         steps = torch.arange(sequence, device=runs[0].device)
         numbers = (torch.cat(list(runs), 1)[..., None] * sequence + steps).flatten(1)
         sizes = [run.shape[1] * sequence for run in runs]
-        fields = [_gathered(field, numbers).split(sizes, 2) for field in frames]
+        fields = [_gathered(field, numbers).split(sizes, 2) for field in whole]
         yield from (make(*parts) for parts in zip(*fields, strict=True))
 
 
@@ -50,9 +51,11 @@ class Replay:
         self.held: Transitions | None = None  # oldest first
 
     def extend(self, new: Transitions) -> None:
-        parts = zip(*filter(None, [self.held, new]), strict=True)
-        joined = (torch.cat([part.to(self.device) for part in field], 2) for field in parts)
-        self.held = Transitions(*(field[:, :, -self.capacity :] for field in joined))
+        fields = [field.to(self.device)[:, :, -self.capacity :] for field in new]
+        if self.held:
+            dropped = max(0, self.held.turns.shape[2] + fields[0].shape[2] - self.capacity)
+            fields = [torch.cat([old[:, :, dropped:], field], 2) for old, field in zip(self.held, fields, strict=True)]
+        self.held = Transitions(*fields)
 
     def sample(self, count: int, size: int, chance: Chance) -> Iterator[Transitions]:
         """`count` minibatches of `size` frames, rounded up to whole sequences, drawn with replacement."""

@@ -2,19 +2,21 @@
 
 import math
 import os
+import sys
 import time
 
 import jax
 import numpy as np
 
-CORES = len(os.sched_getaffinity(0))
+CORES = 1 if "plain" in sys.argv else len(os.sched_getaffinity(0))  # to spread the learners over
 jax.config.update("jax_num_cpu_devices", CORES)
 
 
 def report(train, learners, frames):
     """Runs `train(key)` for each learner, jitted whole. Prints the CPU seconds, then frames and their seconds.
 
-    The learners are vmapped and spread over the cores, which a plain vmap leaves partly idle.
+    The learners are vmapped and spread over the cores. The argument `plain` leaves it at the vmap, which is the usual
+    way, but leaves the cores partly idle.
     """
     keys = jax.random.split(jax.random.PRNGKey(0), learners)
     mesh, spread = jax.sharding.Mesh(jax.devices()[: math.gcd(learners, CORES)], "cores"), jax.P("cores")

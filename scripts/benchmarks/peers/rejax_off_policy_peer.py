@@ -1,7 +1,7 @@
-"""rejax's SAC, or its TD3 cut down to DDPG: `rejax_off_policy_peer.py sac|ddpg`. Prints frames, and their seconds.
+"""rejax's SAC, or its TD3 cut down to DDPG: `rejax_off_policy_peer.py sac|ddpg [plain]`. Prints frames and seconds.
 
 The networks and updates are rejax's, and the loop around them is BenchMARL's: a batch of frames, then its updates.
-rejax's own loop is slower, as it samples without replacement, by ranking the whole buffer for each minibatch.
+`plain` takes rejax's own loop, which is slower: it ranks the whole buffer to sample each minibatch.
 """
 
 import sys
@@ -64,5 +64,11 @@ def train(key):
     return ts.actor_ts.params, ts.critic_ts.params
 
 
+def train_in_its_own_loop(key):
+    own = learner.replace(num_envs=16, num_epochs=1, fill_buffer=0, total_timesteps=FRAMES, eval_freq=FRAMES)
+    ts = own.replace(skip_initial_evaluation=True, eval_callback=lambda *_: ()).train(key)[0]
+    return ts.actor_ts.params, ts.critic_ts.params
+
+
 learner = create(sys.argv[1])
-report(train, AGENTS, FRAMES)
+report(train_in_its_own_loop if "plain" in sys.argv else train, AGENTS, FRAMES)

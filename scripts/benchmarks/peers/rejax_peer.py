@@ -1,18 +1,17 @@
-"""rejax's fully jitted PPO on the thesis's workload: `rejax_peer.py RUNS ENVS`. Prints frames, and their seconds.
+"""rejax's fully jitted PPO on the thesis's workload: `rejax_peer.py RUNS ENVS [plain]`. Prints frames and seconds.
 
-A run is two vmapped single-agent learners with no diversity term, which is a little less work than IPPO.
+A run is two single-agent learners with no diversity term, which is a little less work than IPPO.
 """
 
 import sys
-import time
 
-import jax
+from jax_clock import report
 from jax_env import DAYS, Sectors
 from rejax import PPO
 
 BATCH, MINIBATCHES = 8064, 126  # rejax takes no short minibatch
 
-runs, envs = map(int, sys.argv[1:])
+runs, envs = map(int, sys.argv[1:3])
 frames = BATCH * max(2, 12 // runs)
 ppo = PPO.create(
     env=Sectors(length=DAYS),
@@ -25,8 +24,12 @@ ppo = PPO.create(
     skip_initial_evaluation=True,
     agent_kwargs={"activation": "tanh", "hidden_layer_sizes": (64, 64)},
 )
-keys = jax.random.split(jax.random.PRNGKey(0), 2 * runs)
-train = jax.jit(jax.vmap(ppo.replace(eval_callback=lambda *_: ()).train)).lower(keys).compile()
-start = time.perf_counter()
-jax.block_until_ready(train(keys))
-print(frames * runs, time.perf_counter() - start)
+train = ppo.replace(eval_callback=lambda *_: ()).train
+
+
+def trained(key):
+    state = train(key)[0]
+    return state.actor_ts.params, state.critic_ts.params
+
+
+report(trained, 2 * runs, frames * runs)
