@@ -38,7 +38,8 @@ def _parser() -> argparse.ArgumentParser:
             sub.add_argument("--config-dir", type=Path, help="a folder with config files of your own")
         return sub
 
-    command("resume", "Finish an interrupted run.", "RUN", overrides=False)
+    resume = command("resume", "Finish an interrupted run.", "RUN", overrides=False)
+    resume.add_argument("--device", help="cpu, cuda, cuda:1 or mps (default: the one that the run began on)")
 
     evaluate = command("evaluate", "Test a finished run on other dates, costs or data.", "RUN")
     evaluate.add_argument("--out", type=Path, help="the new run folder (default: one under runs/)")
@@ -79,7 +80,7 @@ def _dispatch(args: argparse.Namespace, overrides: list[str]) -> None:
             with lasting_imports():
                 from benchmarl_pm.pipeline.job import resume
 
-            resume(Path(args.subject))
+            resume(Path(args.subject), args.device)
         case "evaluate":
             with lasting_imports():
                 from benchmarl_pm.pipeline.evaluation import evaluate

@@ -16,6 +16,7 @@ seed: 0
 # sharpe or calmar. auto: dsr for learners and sharpe otherwise.
 objective: auto
 threads: null # cores for one run; null: those that OMP_NUM_THREADS or the launcher allows
+device: cpu # where a learner samples and trains: cpu, cuda, cuda:1 or mps
 
 wandb:
   enabled: false # turns itself on under `wandb agent`
@@ -32,4 +33,4 @@ hydra:
     name: benchmarl_pm
     config:
       override_dirname:
-        exclude_keys: [threads, wandb.enabled, wandb.project] # they change no result
+        exclude_keys: [threads, device, wandb.enabled, wandb.project] # they do not make it another run

@@ -75,7 +75,7 @@ class FinishedRun:
         new = revise(new, [o for o in overrides if key(o) not in ("data", "task")])
         if self.stages is None:
             return new
-        free = ("data.", "wandb.", "objective", "threads", *(f"task.{name}" for name in _FREE))
+        free = ("data.", "wandb.", "objective", "threads", "device", *(f"task.{name}" for name in _FREE))
         before = flatten(self.settings)
         if fixed := [k for k, value in flatten(new).items() if before.get(k) != value and not k.startswith(free)]:
             raise InputError(f"{fixed[0]} is part of what was trained, so it cannot change: start a new run")

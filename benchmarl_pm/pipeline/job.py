@@ -13,7 +13,7 @@ from benchmarl_pm.core import integrity, storage
 from benchmarl_pm.core.configuration import Settings, compose, new_folder, quoted
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market.inputs import EXTRAS, PRICES, Inputs
-from benchmarl_pm.pipeline.plan import Plan
+from benchmarl_pm.pipeline.plan import Plan, moved_to
 from benchmarl_pm.pipeline.strategies import rivals_of, strategy_of
 from benchmarl_pm.pipeline.tracking import log_finished, log_results, tracked
 from benchmarl_pm.pipeline.trading import outcome_of, queries, require_tradable
@@ -68,9 +68,11 @@ def run(settings: Settings, folder: Path, frame: pd.DataFrame | None = None) -> 
     return carry_out(plan, folder, lambda: strategy_of(plan, folder))
 
 
-def resume(folder: Path) -> Metrics:
-    """Finish a run from its folder alone."""
+def resume(folder: Path, device: str | None = None) -> Metrics:
+    """Finish a run from its folder alone, on `device` or else on the one that it began on."""
     settings = read_settings(folder)
+    if device is not None:
+        settings = moved_to(device, settings)
     require_same_modules(settings, folder)
     if read_identity(folder)["origin"] != "run" and not (folder / METRICS).exists():
         raise InputError(f"{folder} is an unfinished evaluation, with no training to resume: evaluate again")

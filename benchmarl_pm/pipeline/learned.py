@@ -25,6 +25,7 @@ from benchmarl_pm.training.actors import ActorFactory
 from benchmarl_pm.training.config import TrainingConfig
 from benchmarl_pm.training.experiment import PortfolioExperiment, Weights
 from benchmarl_pm.training.planning import plan_training
+from benchmarl_pm.training.resources import require_device
 from benchmarl_pm.training.stages import Stages
 from benchmarl_pm.training.team import Team
 
@@ -52,6 +53,7 @@ class Learner(Team):
         super().__init__(plan.loaded, {})
         if plan.options.threads:
             torch.set_num_threads(plan.options.threads)
+        require_device(plan.options.device, "device")
         self.plan, self.config = plan, TrainingConfig.from_settings(plan.settings)
         task = PortfolioClass.from_settings(plan.settings, plan.loaded)
         plan_training(self.config, task, self._callbacks())

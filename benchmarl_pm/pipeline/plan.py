@@ -2,6 +2,7 @@
 
 import copy
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -37,6 +38,7 @@ class Options:
     seed: Annotated[int, Interval(ge=0, lt=2**31)]
     objective: Objective
     threads: Count | None
+    device: str
     wandb: Tracking
     data: dict
     task: dict
@@ -69,6 +71,8 @@ class Plan:
         """Check `settings` and, unless `inputs` are given, read their data."""
         settings = _with_absolute_paths(settings)
         options = parse(Options, settings, "")
+        if not re.fullmatch(r"cpu|(cuda|mps)(:\d+)?", options.device):
+            raise InputError(f"device={options.device}: choose cpu, cuda, a numbered GPU such as cuda:1, or mps")
         if options.objective == "information_ratio" and settings["task"]["benchmark"] is None:
             raise InputError("objective=information_ratio needs a task.benchmark")
         loaded = LoadedTask.from_settings(settings, inputs, **loading)
@@ -92,6 +96,17 @@ class Plan:
 def learns(settings: Settings) -> bool:
     """Whether the algorithm is one that BenchMARL trains."""
     return "experiment" in settings
+
+
+def moved_to(device: str, settings: Settings) -> Settings:
+    """Stored settings with all of a learner's work on `device`. A replay buffer on disk stays there."""
+    moved = copy.deepcopy(settings) | {"device": device}
+    if learns(moved):
+        experiment = moved["experiment"]
+        experiment["sampling_device"] = experiment["train_device"] = device
+        if experiment["buffer_device"] not in ("cpu", "disk"):
+            experiment["buffer_device"] = "auto"
+    return moved
 
 
 def _with_absolute_paths(settings: Settings) -> Settings:

@@ -90,7 +90,7 @@ _OF_DISCRETE_ACTIONS = "algorithm.*discrete_* experiment.prefer_continuous_actio
 RULES = (
     # Algorithms that train nothing
     Rule(_OF_LEARNERS, "algorithm.name", _trains_nothing),
-    Rule("model.* critic_model* protocol.seeds protocol.keep learner.*", "algorithm.name", _trains_nothing),
+    Rule("model.* critic_model* protocol.seeds protocol.keep learner.* device", "algorithm.name", _trains_nothing),
     Rule("diversity.*", "algorithm.name", lambda s: _trains_nothing(s) and _asks_for_diversity(s)),
     Rule("task.dsr_bars", "algorithm.name", lambda s: _trains_nothing(s) and s["objective"] != "dsr"),
     Rule("task.factors task.series task.publication_lag_days", "algorithm.name", _reads_prices_alone),

@@ -18,10 +18,11 @@ from benchmarl_pm.core.errors import InputError
 FORMAT = 1
 IDENTITY, CONFIG, LOCK = "run.json", "config.yaml", ".lock"
 
-# Where the data came from is covered by its hash, and these others change no result.
-_NOT_IDENTITY = ("data", "threads", "wandb")
-# Nor do these, though the digest in run.json covers them.
-_HOUSEKEEPING = ("experiment.keep_checkpoints_num", "task.accept_jumps")
+# Where the data came from is covered by its hash, and these others say only where and how the run is carried out.
+_NOT_IDENTITY = ("data", "threads", "device", "wandb")
+DEVICES = ("experiment.sampling_device", "experiment.train_device", "experiment.buffer_device")
+# So do these, though the digest in run.json covers them.
+_HOUSEKEEPING = ("experiment.keep_checkpoints_num", "task.accept_jumps", *DEVICES)
 _IDENTIFIED = r"(run|evaluation of \w+ on \w+) \w+ \w+"  # run.json's origin, settings and data
 # What a run would overwrite in a folder that is not a run's.
 _WRITTEN = (

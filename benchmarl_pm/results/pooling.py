@@ -11,18 +11,20 @@ import numpy as np
 
 from benchmarl_pm.portfolio.metrics import sharpe
 from benchmarl_pm.results import wording
-from benchmarl_pm.results.folder import flatten
+from benchmarl_pm.results.folder import DEVICES, flatten
 from benchmarl_pm.results.intervals import over_dates, over_dates_and_seeds, pool
 from benchmarl_pm.results.run import Run
 from benchmarl_pm.results.terms import NO_COSTS
 
 T = TypeVar("T")
 
-# Settings, by prefix, that say where things are kept and logged, and so cannot change a result.
+# Settings, by prefix, that say where things are computed, kept and logged, and so do not set runs apart.
 INCIDENTAL = (
     "data.path",
     "data.cache",
     "threads",
+    "device",
+    *DEVICES,
     "wandb",
     "experiment.loggers",
     "experiment.project_name",

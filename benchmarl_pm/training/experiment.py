@@ -33,6 +33,7 @@ from benchmarl_pm.training.loggers import close_logs, join_open_run
 from benchmarl_pm.training.long_episodes import fitted_envs
 from benchmarl_pm.training.loop import Learner, train, validate
 from benchmarl_pm.training.planning import plan_training, stock_plan
+from benchmarl_pm.training.resources import with_buffer_device
 
 Weights = dict[str, dict[str, Any]]  # the state of each group's networks
 
@@ -91,7 +92,8 @@ class PortfolioExperiment(Experiment):
         )
         self.plan = plan_training(training, self.task, self.callbacks)
         self.task = self.plan.task
-        self.config, self._envs_note = fitted_envs(training, self.task.game("train"))
+        config, self._envs_note = fitted_envs(training, self.task.game("train"))
+        self.config = with_buffer_device(config, self.plan.loop)
         super()._setup()
 
     def _setup_name(self) -> None:

@@ -2,9 +2,11 @@
 
 import importlib
 import math
+from dataclasses import replace
 from itertools import pairwise
 
 import torch
+from benchmarl.experiment import ExperimentConfig
 
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.env.task import PortfolioClass
@@ -22,11 +24,26 @@ _WEIGHT_COPIES = 8  # the weight, its gradient and Adam's two moments, and all t
 
 def require_devices(config: TrainingConfig) -> None:
     for key in "sampling_device", "train_device", "buffer_device":
-        if (device := getattr(config.experiment, key)) != "disk":
-            try:
-                torch.empty(0, device=device)
-            except (AssertionError, RuntimeError) as error:
-                raise InputError(f"experiment.{key}={device} cannot be used: {str(error).splitlines()[0]}") from None
+        device = getattr(config.experiment, key)
+        if key != "buffer_device" or device not in ("auto", "disk"):
+            require_device(device, f"experiment.{key}")
+
+
+def require_device(device: str, key: str) -> None:
+    try:
+        torch.zeros(1, device=device)
+    except (AssertionError, ImportError, RuntimeError) as error:
+        reason = str(error).splitlines()[0].partition(". ")[0]  # torch may go on for a page
+        raise InputError(
+            f"{key}={device} cannot be used here: {reason}. Give {key}=cpu, or --device cpu to `benchmarl-pm resume`"
+        ) from None
+
+
+def with_buffer_device(experiment: ExperimentConfig, loop: str) -> ExperimentConfig:
+    """`buffer_device=auto` settled. BenchMARL's buffer holds observations, gigabytes that a GPU may not have."""
+    if experiment.buffer_device != "auto":
+        return experiment
+    return replace(experiment, buffer_device="cpu" if loop == "stock" else experiment.train_device)
 
 
 def require_sampler(config: TrainingConfig) -> None:
@@ -82,7 +99,7 @@ def _values_in_frames(config: TrainingConfig, task: PortfolioClass) -> int:
     """The observations in a batch and in the replay buffer."""
     experiment, on_policy, game = config.experiment, config.algorithm.on_policy(), task.game("train")
     frames = _BATCH_COPIES * experiment.collected_frames_per_batch(on_policy)
-    if not on_policy and experiment.buffer_device == "cpu":
+    if not on_policy and experiment.buffer_device in ("auto", "cpu"):
         frames += experiment.off_policy_memory_size
     viewers = game.n_agents + (1 if task.with_state else 0)  # a central critic's state is about one more observation
     observations_per_frame = 2 * viewers  # before and after the step
