@@ -1,10 +1,14 @@
 """A learner as a strategy: trained under the protocol."""
 
+import gc
 import logging
+import os
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -24,7 +28,7 @@ from benchmarl_pm.portfolio.team import COMBINED
 from benchmarl_pm.training.actors import ActorFactory
 from benchmarl_pm.training.config import TrainingConfig
 from benchmarl_pm.training.experiment import PortfolioExperiment, Weights
-from benchmarl_pm.training.planning import plan_training
+from benchmarl_pm.training.planning import TrainingPlan, plan_training, seeds_at_once
 from benchmarl_pm.training.resources import require_device
 from benchmarl_pm.training.stages import Stages
 from benchmarl_pm.training.team import Team
@@ -34,9 +38,21 @@ log = logging.getLogger(__name__)
 WINDOW_METRICS = ("total_return", "sharpe", "volatility", "max_drawdown", "weight_change")
 
 
+Objective = Callable[[Weights], float]
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """A seed in a window."""
+
+    seed: int
+    start: Weights | None  # None: new networks
+    folder: Path
+
+
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """One training: a seed in a window."""
+    """What came of a training."""
 
     seed: int
     weights: Weights
@@ -44,6 +60,30 @@ class Trial:
     curve: pd.DataFrame
     facts: dict[str, Any]
     notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, experiment: PortfolioExperiment, objective: Objective) -> Self:
+        weights, seconds = experiment.weights(), experiment.total_time - experiment.evaluation_time
+        facts = {"frames": experiment.total_frames, "seconds": seconds, "loop": experiment.loop}
+        if experiment.best:
+            facts["kept_frames"] = experiment.best["frames"]
+        return cls(
+            experiment.seed, weights, objective(weights), pd.DataFrame(experiment.curve), facts, experiment.notes
+        )
+
+
+def training_of(plan: Plan) -> tuple[TrainingConfig, TrainingPlan]:
+    """How the run learns, and in which loop. Refuses what can be known to fail."""
+    require_device(plan.options.device, "device")
+    config = TrainingConfig.from_settings(plan.settings)
+    loggers = list(dict.fromkeys(config.experiment.loggers + ["wandb"] * is_tracked(plan)))
+    config = replace(config, experiment=replace(config.experiment, loggers=loggers))
+    task = PortfolioClass.from_settings(plan.settings, plan.loaded)
+    return config, plan_training(config, task, _new_callbacks(config))
+
+
+def _new_callbacks(config: TrainingConfig) -> list[Any]:
+    return [lookup(name, {}, "learner.callbacks")() for name in config.learner.callbacks]
 
 
 class Learner(Team):
@@ -53,27 +93,14 @@ class Learner(Team):
         super().__init__(plan.loaded, {})
         if plan.options.threads:
             torch.set_num_threads(plan.options.threads)
-        require_device(plan.options.device, "device")
-        self.plan, self.config = plan, TrainingConfig.from_settings(plan.settings)
-        task = PortfolioClass.from_settings(plan.settings, plan.loaded)
-        plan_training(self.config, task, self._callbacks())
-        self.factory = ActorFactory(self.config, task, plan.loaded.bars("validation"))
+        self.config, training = training_of(plan)
+        self.plan, self.windows = plan, plan.protocol.plan(plan.task.universe)
+        self.factory = ActorFactory(self.config, training.task, plan.loaded.bars("validation"))
 
     def train(self, folder: Path) -> Findings:
         """Every seed in every window, resuming any found in `folder`. Each window starts from the last one's best."""
         plan, protocol, universe = self.plan, self.plan.protocol, self.plan.task.universe
-        windows = protocol.plan(universe)
-        seeds = range(plan.options.seed, plan.options.seed + protocol.seeds)
-        several = len(windows) * len(seeds) > 1
-        ranked: list[list[Trial]] = []
-        for number, window in enumerate(windows):
-            start, trials = ranked[-1][0].weights if ranked else None, []
-            for seed in seeds:
-                if several:
-                    log.info(f"Window {number + 1} of {len(windows)}, seed {seed}: training on {window.train}")
-                place = folder / "training" / (f"window_{number}_seed_{seed}" if several else "")
-                trials.append(self._trial(window, seed, start, place))
-            ranked.append(sorted(trials, key=lambda trial: -np.nan_to_num(trial.objective, nan=-np.inf)))
+        windows, ranked = self.windows, self.trials({folder: plan.options.seed})[folder]
 
         # Stages whose validation falls before the run's own are only steps on the way.
         kept = {
@@ -89,47 +116,77 @@ class Learner(Team):
         totals = {key: sum(trial.facts[key] for trial in every) for key in ("frames", "seconds")}
         notes = tuple(dict.fromkeys(note for trial in every for note in trial.notes))
         findings = Findings({"training": ranked[-1][0].facts | totals}, {"learning_curve": every[0].curve}, notes)
-        return findings | self._windows(windows, ranked, len(kept) == len(windows)) if several else findings
+        return findings | self._windows(windows, ranked, len(kept) == len(windows)) if self._has_several else findings
 
-    def _callbacks(self) -> list[Any]:
-        """New ones for each training."""
-        return [lookup(name, {}, "learner.callbacks")() for name in self.config.learner.callbacks]
+    def trials(self, runs: Mapping[Path, int]) -> dict[Path, list[list[Trial]]]:
+        """Train in each folder of `runs`, from its first seed on. Returns each window's trials, best first."""
+        ranked: dict[Path, list[list[Trial]]] = {folder: [] for folder in runs}
+        for number, window in enumerate(self.windows):
+            trainings = []
+            for folder, first_seed in runs.items():
+                start = ranked[folder][-1][0].weights if number else None
+                for seed in range(first_seed, first_seed + self.plan.protocol.seeds):
+                    place = folder / "training" / (f"window_{number}_seed_{seed}" if self._has_several else "")
+                    trainings.append(Training(seed, start, place))
+            trials = iter(self._train_window(number, window, trainings))
+            for windows in ranked.values():
+                own = islice(trials, self.plan.protocol.seeds)
+                windows.append(sorted(own, key=lambda trial: -np.nan_to_num(trial.objective, nan=-np.inf)))
+        return ranked
 
-    def _trial(self, window: Window, seed: int, start: Weights | None, folder: Path) -> Trial:
-        plan, config = self.plan, self.config
+    @property
+    def _has_several(self) -> bool:
+        return len(self.windows) * self.plan.protocol.seeds > 1
+
+    def _train_window(self, number: int, window: Window, trainings: Sequence[Training]) -> list[Trial]:
+        plan = self.plan
         settings = plan.settings | {"task": plan.settings["task"] | window.settings()}
-        # The experiment is handed no row past its validation period.
+        # An experiment is handed no row past its validation period.
         validation = LoadedTask.from_settings(settings, plan.loaded.inputs).bars("validation")
         seen = LoadedTask.from_settings(settings, plan.loaded.inputs.take(slice(validation.stop)))
-        loggers = list(dict.fromkeys(config.experiment.loggers + ["wandb"] * is_tracked(plan)))
+        task = PortfolioClass.from_settings(settings, seen)
 
         def objective_with(weights: Weights) -> float:
             return objective_of(plan, self._record(weights, validation), COMBINED)
 
-        with storage.writing(folder):
+        # W&B may stop a trial by it. A later rolling window validates on dates that the run reports as its test.
+        logs_objective = is_tracked(plan) and window.validation == plan.task.universe.validation
+        trials: list[Trial] = []
+        batch: list[PortfolioExperiment] = []
+        for training in trainings:
+            batch.append(self._experiment(task, training, objective_with if logs_objective else None))
+            # The experiment's own plan counts, since a callback or a checkpoint may have changed its loop.
+            if training is not trainings[-1] and len(batch) < seeds_at_once(self.config, batch[-1].plan):
+                continue
+            if self._has_several:
+                seeds = f"seed{'s' * (len(batch) > 1)} {', '.join(str(each.seed) for each in batch)}"
+                log.info(f"Window {number + 1} of {len(self.windows)}, {seeds}: training on {window.train}")
+            with storage.writing(Path(os.path.commonpath([each.folder_name for each in batch]))):
+                PortfolioExperiment.run_together(batch)
+            trials += [Trial.of(each, objective_with) for each in batch]
+            was_shared, batch = len(batch) > 1, []
+            if was_shared:
+                gc.collect()  # experiments and their learner refer to each other, and the next batch needs the room
+        return trials
+
+    def _experiment(self, task: PortfolioClass, training: Training, objective: Objective | None) -> PortfolioExperiment:
+        config = self.config
+        with storage.writing(training.folder):
             experiment = PortfolioExperiment(
-                PortfolioClass.from_settings(settings, seen),
+                task,
                 config.algorithm,
                 config.model,
-                seed,
-                replace(config.experiment, loggers=loggers),
+                training.seed,
+                replace(config.experiment),  # a copy, which its callbacks may change
                 config.critic_model,
-                self._callbacks(),
+                _new_callbacks(config),
                 config.learner,
-                folder,
+                training.folder,
             )
-            if start and not experiment.n_iters_performed:
-                experiment.load_weights(start)
-            # W&B may stop a trial by it. A later rolling window validates on dates that the run reports as its test.
-            if "wandb" in loggers and window.validation == plan.task.universe.validation:
-                experiment.objective = objective_with
-            experiment.run()
-        weights = experiment.weights()
-        seconds = experiment.total_time - experiment.evaluation_time
-        facts = {"frames": experiment.total_frames, "seconds": seconds, "loop": experiment.loop}
-        if experiment.best:
-            facts["kept_frames"] = experiment.best["frames"]
-        return Trial(seed, weights, objective_with(weights), pd.DataFrame(experiment.curve), facts, experiment.notes)
+        if training.start and not experiment.n_iters_performed:
+            experiment.load_weights(training.start)
+        experiment.objective = objective
+        return experiment
 
     def _record(self, weights: Weights, bars: range) -> Record:
         """One training's agents over `bars`, as a period of its own."""

@@ -29,7 +29,7 @@ from benchmarl_pm.training.coverage import is_plain_adam, listens
 from benchmarl_pm.training.curve import add_losses, mean_reward, require_finite
 from benchmarl_pm.training.direct import DirectConfig
 from benchmarl_pm.training.interrupts import restored_interrupts
-from benchmarl_pm.training.loggers import close_logs, join_open_run
+from benchmarl_pm.training.loggers import buffer_logs, close_logs, join_open_run, write_logs
 from benchmarl_pm.training.long_episodes import fitted_envs
 from benchmarl_pm.training.loop import Learner, train, validate
 from benchmarl_pm.training.planning import plan_training, stock_plan
@@ -224,6 +224,8 @@ class PortfolioExperiment(Experiment):
         with ExitStack() as closing:
             for experiment in experiments:
                 closing.callback(experiment.close)
+                if len(experiments) > 1:
+                    buffer_logs(experiment.logger)
             for team in teams.values():
                 team[0]._train(team)
         for experiment in experiments:
@@ -358,5 +360,6 @@ class PortfolioExperiment(Experiment):
     def _save_experiment(self) -> None:
         if self.learner_config.keep_best and self._finished and "validation_reward" not in self.curve[-1]:
             self._evaluation_loop()
+        write_logs(self.logger)  # a resumed training logs only what comes after its checkpoint
         folder = self.folder_name / "checkpoints"
         checkpoint.add(self.state_dict(), folder, self.total_frames, self.config.keep_checkpoints_num)

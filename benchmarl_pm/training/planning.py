@@ -14,9 +14,11 @@ from benchmarl_pm.env.task import PortfolioClass
 from benchmarl_pm.training.config import TrainingConfig
 from benchmarl_pm.training.coverage import beyond_fast_loops, compiled_covers
 from benchmarl_pm.training.direct import DirectConfig
-from benchmarl_pm.training.resources import require_devices, require_memory, require_sampler
+from benchmarl_pm.training.resources import require_devices, require_memory, require_sampler, seeds_that_fit
 
 Loop = Literal["compiled", "general", "stock"]
+
+MOST_SEEDS = 64  # at once. Each may hold three files open, and macOS allows a process 256.
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,14 @@ def plan_training(config: TrainingConfig, task: PortfolioClass, callbacks: Seque
     plan = _with_fastest_loop(config, task, callbacks)
     require_memory(config, task, plan.loop)
     return plan
+
+
+def seeds_at_once(config: TrainingConfig, plan: TrainingPlan) -> int:
+    """How many seeds to train as one batch."""
+    logs_to_service = {"wandb", "mlflow"} & set(config.experiment.loggers)  # which follows one training at a time
+    if plan.loop != "general" or logs_to_service:
+        return 1
+    return min(MOST_SEEDS, seeds_that_fit(config, plan.task))
 
 
 def fitted_task(config: TrainingConfig, given: PortfolioClass) -> PortfolioClass:

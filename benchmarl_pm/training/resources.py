@@ -20,6 +20,7 @@ _FAST_ARRAYS = 20  # of one value by frame, agent and asset: holdings, actions, 
 _REPLAY_ARRAYS = 9  # holdings, actions and next holdings, and twice that again while they are checkpointed
 _BATCH_COPIES = 4  # as a batch passes from the collector through the buffer to the update
 _WEIGHT_COPIES = 8  # the weight, its gradient and Adam's two moments, and all that again for a checkpoint
+_SHARE_FOR_SEEDS = 0.25  # of the memory: the estimate leaves out activations, and other programs need some
 
 
 def require_devices(config: TrainingConfig) -> None:
@@ -61,6 +62,15 @@ def memory_needed(config: TrainingConfig, task: PortfolioClass, loop: str) -> in
     """Bytes, for one seed. It counts the frames held and the networks, which between them dwarf the rest."""
     count = {"compiled": _values_in_compiled, "general": _values_in_general, "stock": _values_in_frames}[loop]
     return _BYTES_PER_VALUE * (count(config, task) + _WEIGHT_COPIES * _network_weights(config, task))
+
+
+def seeds_that_fit(config: TrainingConfig, task: PortfolioClass) -> int:
+    """How many the general learner can train as one batch with room to spare, on the machine and on its GPU."""
+    present, device = memory_limit(), torch.device(config.experiment.train_device)
+    if device.type == "cuda":  # mps shares the machine's memory
+        free, _ = torch.cuda.mem_get_info(device)
+        present = min(present, free)
+    return max(1, int(_SHARE_FOR_SEEDS * present / memory_needed(config, task, "general")))
 
 
 def require_memory(config: TrainingConfig, task: PortfolioClass, loop: str) -> None:
