@@ -84,9 +84,7 @@ def resume(folder: Path, device: str | None = None) -> Metrics:
 
 def carry_out(plan: Plan, folder: Path, build: Callable[[], Strategy], origin: str = "run") -> Metrics:
     """Train the strategy if it trains, then trade it. `build` refuses what it can before anything is written."""
-    destination = RunFolder(folder, plan.settings, plan.loaded.inputs.content_hash, origin)
-    destination.require_free()
-    require_same_modules(plan.settings, folder)
+    destination = destination_of(plan, folder, origin)
     if (folder / METRICS).exists():
         log_finished(plan, folder)
         return _report(folder)
@@ -97,20 +95,33 @@ def carry_out(plan: Plan, folder: Path, build: Callable[[], Strategy], origin: s
     with destination.held():
         if (folder / METRICS).exists():  # another process got there first
             return _report(folder)
-        record_modules(plan.settings, folder)
+        record_inputs(plan, folder)
         # The classical algorithms' matrices are small: more BLAS threads would only slow them and vary the results.
         with _logged(folder), tracked(plan, folder) as tracker, threadpool_limits(1, "blas"), restored_interrupts():
             log.info(f"Running {plan.settings['algorithm']['name']} on {plan.task.name} in {folder}")
             for note in queries(plan):
                 log.warning(f"Note: {note}")
-            plan.loaded.inputs.save(folder)  # even if they are there: these are known to be whole
-            integrity.record(folder, [folder / PRICES, folder / EXTRAS])
             metrics = write_results(folder, outcome_of(plan, strategy, rivals, strategy.train(folder)))
             integrity.record(folder, _result_files(folder, metrics))
             if tracker:
                 log_results(tracker, folder)
     print_summary(metrics, folder)
     return metrics
+
+
+def destination_of(plan: Plan, folder: Path, origin: str = "run") -> RunFolder:
+    """Refuses a folder that holds anything but this very run. Nothing is written."""
+    destination = RunFolder(folder, plan.settings, plan.loaded.inputs.content_hash, origin)
+    destination.require_free()
+    require_same_modules(plan.settings, folder)
+    return destination
+
+
+def record_inputs(plan: Plan, folder: Path) -> None:
+    """Store, in a folder that is held, what resuming needs besides the settings."""
+    record_modules(plan.settings, folder)
+    plan.loaded.inputs.save(folder)  # even if they are there: these are known to be whole
+    integrity.record(folder, [folder / PRICES, folder / EXTRAS])
 
 
 def _report(folder: Path) -> Metrics:

@@ -16,6 +16,7 @@ from benchmarl_pm.results.run import METRICS
 from benchmarl_pm.sweeps.hydra_internals import completed
 from benchmarl_pm.sweeps.launching import Job, Multirun
 from benchmarl_pm.sweeps.naming import folder_of, spelt
+from benchmarl_pm.sweeps.seeds import trained_together
 from benchmarl_pm.sweeps.worker import objective_of_run, silenced
 
 log = logging.getLogger(__name__)
@@ -47,18 +48,18 @@ class Grid:
 
     def finish(self, runs: Iterable[Sequence[str]], *, announce: bool = True) -> list[Job]:
         jobs = [self._job(spelt(run)) for run in runs]
-        new = [job for job in dict.fromkeys(jobs) if job not in self.objectives and job not in self.failures]
+        new = [job for job in dict.fromkeys(jobs) if not self._has_ended(job)]
         with storage.writing(self.multirun.out):
             self.multirun.out.mkdir(parents=True, exist_ok=True)
         if announce:
             finished = sum((job.folder / METRICS).exists() for job in new)
             log.info(f"{finished} of {len(new)} runs already finished in {self.multirun.out}")
-        waiting = [job for job in new if self._needs_launching(job)]
-        for job, result in zip(waiting, self.multirun.launch(waiting) if waiting else [], strict=True):
-            if isinstance(result, RunError):
-                self.failures[job] = str(result)
-            else:
-                self.objectives[job] = result
+        waiting = {job: settings for job in new if (settings := self._settings_to_launch(job))}
+        # A job may set variables, such as CUDA_VISIBLE_DEVICES, that a training outside it would miss.
+        if self.multirun.is_in_process and not self.multirun.config.hydra.job.env_set:
+            for batch in trained_together(waiting):
+                self._carry_out(batch)
+        self._carry_out([job for job in waiting if not self._has_ended(job)])
         return jobs
 
     def launch(self, job_overrides: Sequence[Sequence[str]], initial_job_idx: int) -> list[JobReturn]:
@@ -74,6 +75,16 @@ class Grid:
             listed = "".join("\n  ".join([f"\n{reason}", *jobs]) for reason, jobs in by_reason.items())
             raise RunError(f"{len(self.failures)} of {len(self.failures | self.objectives)} runs failed:{listed}")
 
+    def _has_ended(self, job: Job) -> bool:
+        return job in self.objectives or job in self.failures
+
+    def _carry_out(self, jobs: list[Job]) -> None:
+        for job, result in zip(jobs, self.multirun.launch(jobs) if jobs else [], strict=True):
+            if isinstance(result, RunError):
+                self.failures[job] = str(result)
+            else:
+                self.objectives[job] = result
+
     def _job(self, run: dict[str, str]) -> Job:
         folder = self.multirun.out / folder_of(run, self.multirun.config, self.multirun.out)
         return Job(folder, list(run.values()), [run[key] for key in run if key in self.varied])
@@ -85,17 +96,17 @@ class Grid:
                 log.warning(f"Note: {note}")
             self.notes.add(note)
 
-    def _needs_launching(self, job: Job) -> bool:
-        """Settle here a run that does not compose, which would stop a launcher, and one that is finished."""
+    def _settings_to_launch(self, job: Job) -> Settings | None:
+        """None for a run that is settled here: it is finished, or does not compose and would stop a launcher."""
         try:
             settings = self.multirun.settings(job.overrides)
             if not (job.folder / METRICS).exists():
                 self._name_unused(settings)
-                return True
+                return settings
             with silenced():  # refuses the folder if the config files or the prices have changed since
                 self.objectives[job] = objective_of_run(settings, job.folder)
         except RunError as error:
             if str(error) not in self.failures.values():  # a misspelt key would otherwise fill the screen
                 log.error(f"Failed {job}: {error}")
             self.failures[job] = str(error)
-        return False
+        return None

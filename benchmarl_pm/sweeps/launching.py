@@ -76,6 +76,11 @@ class Multirun:
     def out(self) -> Path:
         return Path(self.config.hydra.sweep.dir)
 
+    @property
+    def is_in_process(self) -> bool:
+        """Whether the launcher is Hydra's default, which carries out the runs here, one after another."""
+        return self.config.hydra.launcher._target_.endswith("BasicLauncher")
+
     def settings(self, run: list[str]) -> Settings:
         with explained():
             config = self.context.config_loader.load_sweep_config(self.config, run)
@@ -88,7 +93,7 @@ class Multirun:
     def launch(self, jobs: list[Job]) -> list[float | RunError]:
         """Carry out each job, and return its objective or what stopped it."""
         shared = [f"hydra.sweep.dir={quoted(self.out)}"]
-        if not self.config.hydra.launcher._target_.endswith("BasicLauncher"):  # runs are about to share machines
+        if not self.is_in_process:  # runs are about to share machines
             shared.append(f"++hydra.job.env_set.OMP_NUM_THREADS={_cores(self.config.threads)}")
         runs = [
             [

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.breadth import assets
 from benchmarks.processes import rate, row, run, sweep
-from benchmarks.training import GRID_RUNS, RATE, grid_seconds, peer
+from benchmarks.training import GRID_RUNS, RATE, peer, training_seconds
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def measure(scratch: Path, python: Path) -> list[dict]:
 
 
 def _direct(folder: Path, python: Path) -> dict:
-    seeds = f"seed=range({GRID_RUNS})", "hydra/launcher=joblib"
-    sweep(folder, *COMMON, "algorithm=direct", _frames(DIRECT_FRAMES), *seeds)
-    ours, theirs = GRID_RUNS * DIRECT_FRAMES / grid_seconds(folder), peer(python, "jax_direct_peer.py", GRID_RUNS)[0]
+    sweep(folder, *COMMON, "algorithm=direct", _frames(DIRECT_FRAMES), f"seed=range({GRID_RUNS})")
+    ours = GRID_RUNS * DIRECT_FRAMES / training_seconds(folder)  # the seeds train as one batch, and share its time
+    theirs = peer(python, "jax_direct_peer.py", GRID_RUNS)[0]
     return row(f"Direct, {GRID_RUNS} seeds", RATE, ours, "JAX, vmapped", theirs)

@@ -72,10 +72,14 @@ def single(scratch: Path, python: Path) -> list[dict]:
     ]
 
 
+def training_seconds(folder: Path) -> float:
+    """The sum over a grid's runs."""
+    return sum(json.loads(path.read_bytes())["training"]["seconds"] for path in folder.glob("*/metrics.json"))
+
+
 def grid_seconds(folder: Path) -> float:
     """The time that a grid spent training, with its runs spread over the cores."""
-    busy = sum(json.loads(path.read_bytes())["training"]["seconds"] for path in folder.glob("*/metrics.json"))
-    return busy / min(len(psutil.Process().cpu_affinity()), GRID_RUNS)
+    return training_seconds(folder) / min(len(psutil.Process().cpu_affinity()), GRID_RUNS)
 
 
 def grid(scratch: Path, python: Path) -> list[dict]:
