@@ -100,7 +100,7 @@ def learns(settings: Settings) -> bool:
 
 def moved_to(device: str, settings: Settings) -> Settings:
     """Stored settings with all of a learner's work on `device`. A replay buffer on disk stays there."""
-    moved = copy.deepcopy(settings) | {"device": device}
+    moved: Settings = copy.deepcopy(settings) | {"device": device}
     if learns(moved):
         experiment = moved["experiment"]
         experiment["sampling_device"] = experiment["train_device"] = device
