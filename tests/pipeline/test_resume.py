@@ -110,13 +110,14 @@ def test_other_learners_resume_exactly(tmp_path, monkeypatch, nth, variant):
 @pytest.mark.parametrize(
     "variant",
     [
-        "learner.loop=stock",
+        "algorithm=ippo",
         "algorithm=masac",
         "algorithm=iddpg experiment.exclude_buffer_from_checkpoint=false experiment.off_policy_memory_size=500",
     ],
 )
 def test_the_stock_loop_resumes_from_its_checkpoint(tmp_path, no_reports, monkeypatch, variant):
-    frames = interrupted(tmp_path, monkeypatch, 2, *LONGER, "experiment.max_n_frames=600", *variant.split())
+    words = *LONGER, "learner.loop=stock", "experiment.max_n_frames=600", *variant.split()
+    frames = interrupted(tmp_path, monkeypatch, 2, *words)
     before = checkpoint.load(tmp_path / "training/checkpoints/checkpoint_400.pt")
     resume(tmp_path)
     after = checkpoint.load(tmp_path / "training/checkpoints/checkpoint_600.pt")
