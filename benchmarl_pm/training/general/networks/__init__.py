@@ -26,7 +26,7 @@ def network_for(cohort: Cohort, name: str) -> Network:
         return AnyModel(role)
     if type(model) is MlpConfig and _is_plain(model, ""):
         return StackedMlp(role)
-    if type(model) in (GruConfig, LstmConfig) and _is_plain(model, "mlp_") and model.bias and not model.dropout:
+    if type(model) in (GruConfig, LstmConfig) and _is_plain(model, "mlp_") and model.bias:
         return StackedRecurrent(role)
     return AnyModel(role)
 

@@ -61,6 +61,8 @@ class StackedRecurrent(Network):
         role = self.role
         values, acted = role.own_values(holdings, actions)
         for layer, (from_below, from_hidden) in enumerate(zip(self.from_below, self.from_hidden, strict=True)):
+            if layer and role.model_config.dropout:
+                values = nn.functional.dropout(values, role.model_config.dropout, training=torch.is_grad_enabled())
             from_input = from_below(values) if layer else from_below(values, seen, acted)
             if memory is not None:
                 values = self._remembering(from_input, from_hidden, memory, layer)
