@@ -42,7 +42,7 @@ def plan_training(config: TrainingConfig, task: PortfolioClass, callbacks: Seque
 def seeds_at_once(config: TrainingConfig, plan: TrainingPlan) -> int:
     """How many seeds to train as one batch."""
     logs_to_service = {"wandb", "mlflow"} & set(config.experiment.loggers)  # which follows one training at a time
-    if plan.loop != "general" or logs_to_service:
+    if plan.loop != "general" or logs_to_service or config.learner.callbacks:  # those may treat the seeds differently
         return 1
     return min(MOST_SEEDS, seeds_that_fit(config, plan.task))
 

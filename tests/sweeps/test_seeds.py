@@ -37,10 +37,8 @@ def batches(monkeypatch):
     return seen
 
 
-class SeedOneDiverges(Callback):
-    def on_batch_collected(self, batch):
-        if self.experiment.seed == 1 and self.experiment.n_iters_performed:
-            batch["next", "agent_0", "reward"] *= np.nan
+class Idle(Callback):
+    pass
 
 
 def test_a_grid_s_seeds_train_together_through_an_interruption_and_end_as_they_would_alone(
@@ -71,8 +69,14 @@ def test_a_grid_s_seeds_train_together_through_an_interruption_and_end_as_they_w
     assert (folders[1] / series).read_text() == (alone / series).read_text() == "0,100.0\n1,200.0\n"
 
 
-def test_a_seed_that_diverges_or_is_locked_fails_alone(tmp_path, batches):
-    words = [*TINY, "learner.loop=general", f"learner.callbacks=[{__name__}.SeedOneDiverges]"]
+def test_a_seed_that_diverges_or_is_locked_fails_alone(tmp_path, batches, monkeypatch):
+    words, collected = [*TINY, "learner.loop=general"], PortfolioExperiment.batch_collected
+
+    def seed_one_diverges(self, batch):
+        collected(self, batch)
+        batch["next", "agent_0", "reward"] *= np.nan if self.seed == 1 else 1
+
+    monkeypatch.setattr(PortfolioExperiment, "batch_collected", seed_one_diverges)
     with pytest.raises(RunError, match="diverged"):
         run_grid([["seed=1"]], words, tmp_path)
     (folder,) = tmp_path.iterdir()
@@ -84,7 +88,9 @@ def test_a_seed_that_diverges_or_is_locked_fails_alone(tmp_path, batches):
     assert sorted(settings(folder)["seed"] for folder in finished(tmp_path)) == [0, 2, 3]
 
 
-@pytest.mark.parametrize("change", ["experiment.checkpoint_at_end=false", "data.seed=${seed}"])
+@pytest.mark.parametrize(
+    "change", ["experiment.checkpoint_at_end=false", "data.seed=${seed}", f"learner.callbacks=[{__name__}.Idle]"]
+)
 def test_runs_train_once_and_alone_where_they_cannot_share(tmp_path, batches, change):
     run_grid(SEEDS[:2], [*DIRECT, change], tmp_path)
     assert batches == [[0], [1]]

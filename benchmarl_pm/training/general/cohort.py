@@ -11,6 +11,7 @@ from torch import Tensor
 from torchrl.objectives import LossModule
 
 from benchmarl_pm.env.game import Game
+from benchmarl_pm.training.general.stack import Stack, differentiate
 
 Figures = dict[str, Tensor]  # for the logs, each by (update, seed, agent or group)
 
@@ -96,6 +97,6 @@ class Cohort:
         """A value for each of `groups`, by (seed, agent, 1)."""
         return by_group.reshape(-1, 1).expand(-1, self.group_size).reshape(self.seeds, -1, 1)
 
-    def objective(self, losses: Tensor) -> Tensor:
-        """What to descend, from losses by (seed, agent, ..., frame): the sum of the groups' means over their frames."""
-        return losses.sum() * (1 / (self.group_size * losses.shape[-1]))
+    def differentiate(self, losses: Tensor, *stacks: Stack) -> None:
+        """`losses` are by (seed, agent, ..., frame). A group's loss is the mean over its agents and the frames."""
+        differentiate(losses, 1 / (self.group_size * losses.shape[-1]), *stacks)

@@ -10,7 +10,6 @@ from benchmarl_pm.training.general.cohort import Figures, Group
 from benchmarl_pm.training.general.frames import Transitions
 from benchmarl_pm.training.general.networks import Seen
 from benchmarl_pm.training.general.off_policy import OffPolicy
-from benchmarl_pm.training.general.stack import differentiate
 
 
 class Ddpg(OffPolicy):
@@ -46,8 +45,8 @@ class Ddpg(OffPolicy):
         actor_loss = -self.q(seen, frames.holdings, actions, frames.starts)
 
         # Both gradients are taken before either network moves.
-        differentiate(cohort.objective(actor_loss), self.actor.stack)
-        differentiate(cohort.objective(q_loss), self.q.stack)
+        cohort.differentiate(actor_loss, self.actor.stack)
+        cohort.differentiate(q_loss, self.q.stack)
         return {
             "loss_actor": actor_loss.detach(),
             "loss_value": q_loss.detach(),

@@ -26,7 +26,7 @@ class DirectAscent(Algorithm):
         """The whole team's loss counts, since an agent's weights are part of the others' penalties."""
         by_episode = Result(*(field.unflatten(2, (-1, len(played.ends))) for field in played.results))
         losses = self._losses(by_episode)
-        differentiate(losses.sum(), self.actor.stack)
+        differentiate(losses, 1, self.actor.stack)
         self.losses = losses.detach()
 
     def update(self, played: Played, chance: Chance) -> Figures:

@@ -1,9 +1,12 @@
 """The part of the observations that actions do not move."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from benchmarl_pm.env.game import Game
+from benchmarl_pm.training.compiled import rows
+from benchmarl_pm.training.compiled.threads import threads
 
 
 class MarketTable:
@@ -15,4 +18,9 @@ class MarketTable:
 
     def __getitem__(self, turns: Tensor) -> Tensor:
         """For turns by (seed, 1, frame): (seeds, frames, values), or per asset (seeds, frames, values, assets)."""
-        return self.by_turn.index_select(0, turns.flatten()).unflatten(0, (len(turns), -1))
+        if not turns.is_cpu:
+            return self.by_turn[turns[:, 0]]
+        table, numbers = self.by_turn.numpy(), turns.numpy().ravel()
+        gathered = np.empty((len(numbers), table[0].size), np.float32)
+        threads.run(rows.gather, gathered, table.reshape(len(table), -1), numbers)
+        return torch.from_numpy(gathered.reshape(len(turns), -1, *table.shape[1:]))

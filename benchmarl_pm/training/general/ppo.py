@@ -15,7 +15,6 @@ from benchmarl_pm.training.general.frames import minibatches
 from benchmarl_pm.training.general.gaussian import Gaussian, log_density
 from benchmarl_pm.training.general.market_table import MarketTable
 from benchmarl_pm.training.general.networks import Seen, network_for
-from benchmarl_pm.training.general.stack import differentiate
 
 
 class Experience(NamedTuple):
@@ -79,7 +78,7 @@ class Ppo(Algorithm):
         values = self.critic(Seen(market), frames.holdings, starts=frames.starts).squeeze(2)
         error = distance_loss(values, frames.returns, loss.loss_critic_type)
         losses = coefficients.critic * error + coefficients.entropy * sample.log_prob - gain
-        differentiate(self.cohort.objective(losses), self.actor.stack, self.critic.stack)
+        self.cohort.differentiate(losses, self.actor.stack, self.critic.stack)
         actor_norm, critic_norm = (descent.step() for descent in self.descents)
         terms = {"log_ratio": log_ratio, "gain": gain, "log_prob": sample.log_prob, "values": values, "error": error}
         norms = {"actor_norm": actor_norm, "critic_norm": critic_norm}

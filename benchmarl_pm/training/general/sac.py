@@ -12,7 +12,7 @@ from benchmarl_pm.training.general.gaussian import Gaussian
 from benchmarl_pm.training.general.market_table import MarketTable
 from benchmarl_pm.training.general.networks import Seen
 from benchmarl_pm.training.general.off_policy import OffPolicy
-from benchmarl_pm.training.general.stack import Stack, differentiate
+from benchmarl_pm.training.general.stack import Stack
 
 
 class Sac(OffPolicy):
@@ -55,8 +55,8 @@ class Sac(OffPolicy):
         actor_loss = alpha * log_prob - chosen.min(2).values
 
         # Both gradients are taken before either network moves.
-        differentiate(cohort.objective(actor_loss), self.actor.stack)
-        differentiate(cohort.objective(q_loss), self.q.stack)
+        cohort.differentiate(actor_loss, self.actor.stack)
+        cohort.differentiate(q_loss, self.q.stack)
         entropy = -log_prob.detach().mean(-1)
         step = {"loss_actor": actor_loss.detach(), "loss_qvalue": q_loss.detach(), "entropy": entropy}
         step["log_alpha"] = log_alpha[..., 0]

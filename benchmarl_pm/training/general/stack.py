@@ -88,13 +88,15 @@ class Stack:
         return stored.view(len(buffer), *shape)
 
 
-def differentiate(loss: Tensor, *stacks: Stack) -> None:
-    """Leave the gradient of `loss` in each of `stacks`. Any other's stays as it is."""
+def differentiate(losses: Tensor, weight: float, *stacks: Stack) -> None:
+    """Leave the gradient of `weight` × the sum of `losses` in each of `stacks`. Any other's stays as it is."""
     leaves = [leaf for stack in stacks for leaf in stack.leaves]
     tokens = [token for stack in stacks for token in stack.tokens]
     for stack in stacks:
         stack.passes, stack.is_differentiated = stack.passes + 1, True
-    found = torch.autograd.grad(loss, leaves + tokens, allow_unused=True, retain_graph=True)
+    found = torch.autograd.grad(
+        losses, leaves + tokens, torch.full_like(losses, weight), allow_unused=True, retain_graph=True
+    )
     for stack in stacks:
         stack.is_differentiated = False
     for place, gradient in zip((place for stack in stacks for place in stack.leaf_gradients), found, strict=False):
