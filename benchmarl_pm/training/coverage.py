@@ -69,11 +69,18 @@ def is_plain_adam(optimizer: torch.optim.Optimizer, parameters: Sequence[torch.T
         and not any(options[extra] for extra in ("weight_decay", "amsgrad", "maximize"))
         and set(map(id, options["params"])) == set(map(id, parameters))
         and all(parameter.requires_grad for parameter in parameters)
+        and not _has_own_step(optimizer)
     )
 
 
 def is_floored_softplus(mapping: object) -> bool:
     return isinstance(mapping, biased_softplus) and mapping.min_val >= LEAST_SCALE
+
+
+def _has_own_step(optimizer: torch.optim.Optimizer) -> bool:
+    """Whether its step has hooks or has been replaced. A scheduler's wrapper only notes that it was called."""
+    is_replaced = "step" in vars(optimizer) and not hasattr(optimizer.step, "_wrapped_by_lr_sched")
+    return is_replaced or bool(optimizer._optimizer_step_pre_hooks or optimizer._optimizer_step_post_hooks)
 
 
 def _is_plain_mlp(model: ModelConfig) -> bool:

@@ -137,12 +137,13 @@ class PortfolioExperiment(Experiment):
         """What callbacks do here may yet call for a more general loop."""
         if self.loop == "stock" or not self.callbacks:
             return super()._on_setup()
-        self._assumed, buffers = edits.assumptions(self), dict(self.replay_buffers)
+        self._assumed = edits.assumptions(self)
+        self.replay_buffers = buffers = edits.WatchedBuffers(self.replay_buffers)
         super()._on_setup()
         if changed := edits.changed(self._assumed, self):
             self.plan = stock_plan(self._training, self.task, f"a callback that changes {changed}")
-        elif self.replay_buffers != buffers:
-            self.plan = stock_plan(self._training, self.task, "a callback that changes the replay buffers")
+        elif buffers.used or self.replay_buffers is not buffers:
+            self.plan = stock_plan(self._training, self.task, "a callback that uses the replay buffers")
         elif not all(is_plain_adam(each, each.param_groups[0]["params"]) for each in self.all_optimizers()):
             self.plan = dataclasses.replace(self.plan, loop="general")
         return None
@@ -179,12 +180,15 @@ class PortfolioExperiment(Experiment):
     # --- BenchMARL's private steps, for our own loops and learners
 
     def batch_collected(self, batch: TensorDictBase) -> None:
-        shown = batch.clone() if listens(self.callbacks, "on_batch_collected") else None
+        is_shown = self.loop != "stock" and listens(self.callbacks, "on_batch_collected")
+        shown = batch.clone() if is_shown else None
         self._on_batch_collected(batch)
-        if self.loop == "stock" or not self.callbacks:
-            return
-        in_batch = None if shown is None else edits.edited(shown, batch, rewards_count=self.loop == "fast")
-        if changed := in_batch or edits.changed(self._assumed, self):
+        if shown is not None and (changed := edits.edited(shown, batch, rewards_count=self.loop == "fast")):
+            edits.refuse(f"changed {changed}", has_stock_loop=self.loop == "fast")
+        self.refuse_ignored_edits()
+
+    def refuse_ignored_edits(self) -> None:
+        if self.loop != "stock" and self.callbacks and (changed := edits.changed(self._assumed, self)):
             edits.refuse(f"changed {changed}", has_stock_loop=self.loop == "fast")
 
     def clip_gradients(self, optimizer: torch.optim.Optimizer) -> float:

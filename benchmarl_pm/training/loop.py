@@ -11,6 +11,8 @@ from benchmarl.experiment import Experiment
 from tensordict import TensorDictBase
 from tqdm import tqdm
 
+from benchmarl_pm.training import edits
+
 
 class Learner(Protocol):
     """Takes the place of BenchMARL's collector and minibatch loop. Its lists have an entry for each experiment."""
@@ -54,12 +56,18 @@ def iterate(learner: Learner) -> None:
         experiment.total_frames += batch.numel()
         experiment.mean_return = experiment.logger.log_collection(batch, experiment.task, experiment.total_frames, step)
         experiment.batch_collected(batch)
+    edits.require_alike(experiments)
     for experiment, by_group in zip(experiments, learner.update(batches), strict=True):
+        for optimizer in experiment.all_optimizers():
+            optimizer._opt_called = True  # or a scheduler warns that it steps before its optimiser
         for group, figures in by_group.items():
             experiment.logger.log_training(group, figures, step)
             experiment.group_trained(figures, group)
+        experiment.refuse_ignored_edits()
     trained = time.perf_counter()
-    if leader.config.evaluation and (step == 0 or _due(leader, leader.config.evaluation_interval, step)):
+    config = leader.config
+    validates = config.evaluation and (config.loggers or config.create_json)
+    if validates and (step == 0 or _due(leader, config.evaluation_interval, step)):
         validate(learner)
     share = 1 / len(experiments)  # of the time, so that the seeds' times add up
     elapsed = share * (time.perf_counter() - started)
