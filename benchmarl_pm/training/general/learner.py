@@ -97,7 +97,10 @@ class GeneralLearner:
         """The rewards are read back from `batches`, where a callback may have reshaped them."""
         rewards = torch.stack([rewards_in(batch, self.experiments[0].group_map) for batch in batches])
         transitions = self.played.transitions._replace(rewards=rewards.flatten(1, 2).mT.to(self.device))
-        played = self.played._replace(transitions=transitions)
+        return self.train_on(self.played._replace(transitions=transitions))
+
+    def train_on(self, played: Played) -> list[dict[str, TensorDictBase]]:
+        """Like `play`, it reads no value from the device."""
         self._take_in_changes()
         with self._threads():
             by_cohort = [algorithm.update(played, self.chance) for algorithm in self.algorithms]
