@@ -20,6 +20,7 @@ RELIED_ON = {
     "_on_batch_collected": "c8067050",
     "_on_evaluation_end": "87461a71",
     "_on_load_state_dict": "9e5fc1d9",
+    "_on_setup": "32db34d3",
     "_on_state_dict": "aa3ca3b0",
     "_on_train_end": "2bdce809",
     "_optimizer_loop": "9d70e408",

@@ -20,7 +20,7 @@ CASES = json.loads(Path(__file__).with_name("release_1_episodes.json").read_text
 def test_its_episodes_go_on_as_they_would_have(tmp_path, case):
     learner = experiment(tmp_path, *case["task"].split()).learner
     stored = [torch.from_numpy(np.array(array)) for array in case["state"]]
-    learner.load_state_dict({"state": stored, "earned": torch.zeros(2, 2)})
+    learner.load_state_dicts([{"state": stored, "earned": torch.zeros(2, 2)}])
     rng, state = np.random.default_rng(1), learner.state
     assert state.account.pending.any() == (learner.game.simulator.lag > 5)  # a week has five bars
     for expected in case["rewards"]:

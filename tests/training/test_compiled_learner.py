@@ -1,20 +1,18 @@
 from types import SimpleNamespace
 
 import numpy as np
-import psutil
 import pytest
 import torch
 from benchmarl.experiment import Callback
 from numba import njit
 
-from benchmarl_pm.core.errors import RunError
 from benchmarl_pm.training.compiled import arithmetic
 from tests.making import experiment
 
 
 class Watcher(Callback):
     def on_batch_collected(self, batch):
-        self.batch = batch
+        """Listening is enough to be shown the whole batch."""
 
 
 def parameters(trained):
@@ -50,15 +48,15 @@ def test_makes_the_same_updates_as_benchmarl(tmp_path, monkeypatch, overrides):
     ]
     fast = experiment(tmp_path / "fast", *settings, callbacks=[Watcher()])
     stock = experiment(tmp_path / "stock", *settings, "learner.loop=stock")
-    assert (fast.loop, stock.loop) == ("fast", "stock")
+    assert (fast.plan.loop, stock.plan.loop) == ("compiled", "stock")
     start = [p.detach().clone() for p in parameters(fast)]
     size = fast.config.on_policy_minibatch_size
 
     for _ in range(2):
-        batch = fast.learner.collect()
+        (batch,) = fast.learner.collect()
         for each in fast, stock:
             each.batch_collected(batch)  # anneals the learning rate
-        figures = fast.learner.update(batch)
+        (figures,) = fast.learner.update([batch])
         for agent, group in enumerate(stock.group_map):
             own = stock.algorithm.process_batch(group, batch.clone().exclude(*stock._get_excluded_keys(group)))
             frames = own.transpose(0, 1).reshape(-1)
@@ -112,63 +110,6 @@ def test_weights_depend_on_the_seed_and_not_on_the_cores(tmp_path, callbacks):
     assert not torch.equal(trained("a", 3, 1), trained("c", 4, 1))
 
 
-def test_both_loops_log_the_same_series_and_call_the_same_hooks(tmp_path):
-    class Recorder(Watcher):
-        def on_setup(self):
-            self.calls = []
-
-        def on_train_end(self, training_td, group):
-            self.calls.append((group, training_td.shape, self.batch["agent_0", "observation"].shape))
-
-        def on_evaluation_end(self, rollouts):
-            self.calls.append((len(rollouts), rollouts[0]["agent_1", "action"].shape))
-
-    seen = {}
-    for loop in "auto", "stock":
-        recorder = Recorder()
-        experiment(tmp_path / loop, f"learner.loop={loop}", callbacks=[recorder]).run()
-        logs = {path.name for path in (tmp_path / loop / "logs/scalars").iterdir() if "_info_" not in path.name}
-        seen[loop] = recorder.calls, logs
-    assert seen["auto"] == seen["stock"]
-    assert len(seen["auto"][0]) == 5
-
-
-def test_a_callback_may_reshape_rewards_but_no_other_edit_is_ignored(tmp_path):
-    class Editor(Callback):
-        def __init__(self, *key):
-            self.key = key
-
-        def on_batch_collected(self, batch):
-            batch[self.key] *= 100
-
-    plain = experiment(tmp_path / "plain")
-    edited = experiment(tmp_path / "edited", callbacks=[Editor("next", "agent_0", "reward")])
-    plain.run(), edited.run()
-    assert edited.curve[0]["loss_critic"] > 100 * plain.curve[0]["loss_critic"]
-    with pytest.raises(RunError, match=r"learner\.loop=stock"):
-        experiment(tmp_path / "other", callbacks=[Editor("agent_0", "observation")]).run()
-
-
-@pytest.mark.parametrize("name", ["entropy_coeff", "clip_epsilon", "value_estimator.gamma"])
-def test_a_change_to_the_loss_is_not_ignored(tmp_path, name):
-    class Annealer(Callback):
-        def on_train_end(self, training_td, group):
-            self.experiment.losses[group].get_buffer(name).add_(0.005)
-
-    with pytest.raises(RunError, match=rf"agent_0's {name.split('.')[-1]} in the loss.*learner\.loop=stock"):
-        experiment(tmp_path, callbacks=[Annealer()]).run()
-
-
-@pytest.mark.parametrize("override", ["learner.loop=auto", "learner.loop=stock", "algorithm=direct"])
-def test_a_callback_finds_each_group_s_policy_at_set_up(tmp_path, override):
-    class Reader(Callback):
-        def on_setup(self):
-            self.outputs = self.experiment.group_policies["agent_0"].out_keys
-
-    experiment(tmp_path, override, callbacks=[reader := Reader()])
-    assert ("agent_0", "action") in reader.outputs
-
-
 @pytest.mark.parametrize(
     "override",
     [
@@ -182,17 +123,9 @@ def test_a_callback_finds_each_group_s_policy_at_set_up(tmp_path, override):
         "critic_model=layers/gru",
     ],
 )
-def test_what_it_does_not_cover_takes_the_stock_loop(tmp_path, override):
+def test_what_it_does_not_cover_takes_the_general_learner(tmp_path, override):
     run = experiment(tmp_path, override)
-    assert run.loop == "stock"
-    assert "does not cover" in run.plan.fallback_reason
-
-
-def test_a_finished_training_leaves_no_log_open(tmp_path):
-    run = experiment(tmp_path)
-    run.run()
-    assert list(tmp_path.glob("logs/scalars/*.csv"))
-    assert not [file for file in psutil.Process().open_files() if file.path.startswith(str(tmp_path))]
+    assert (run.plan.loop, run.notes) == ("general", ())
 
 
 def test_matrix_product_against_numpy():

@@ -1,0 +1,41 @@
+"""What a user would write and name in the settings: a reward and a model."""
+
+from dataclasses import dataclass
+
+from benchmarl.models import Model, ModelConfig
+from torch import nn
+
+from benchmarl_pm.env.rewards import log_return
+
+
+def negated(bar):
+    return -log_return(bar)
+
+
+class Perceptron(Model):
+    """For one agent a group."""
+
+    def __init__(self, hidden_size, dropout, **kwargs):
+        super().__init__(**kwargs)
+        inputs, outputs = self.input_leaf_spec.shape[-1], self.output_leaf_spec.shape[-1]
+        layers = nn.Linear(inputs, hidden_size), nn.Tanh(), nn.Dropout(dropout), nn.Linear(hidden_size, outputs)
+        self.layers = nn.Sequential(*layers).to(self.device)
+
+    def _forward(self, tensordict):
+        return tensordict.set(self.out_key, self.layers(tensordict.get(self.in_key)))
+
+
+@dataclass
+class PerceptronConfig(ModelConfig):
+    hidden_size: int
+    dropout: float
+
+    @staticmethod
+    def associated_class():
+        return Perceptron
+
+
+def own_model(dropout=0):
+    """The settings that make it every agent's actor. It borrows the one shipped file whose only key is `hidden_size`."""
+    chosen = f"model=layers/asset_wise model.name={__name__}.PerceptronConfig +model.dropout={dropout}"
+    return f"{chosen} critic_model=layers/mlp task.layout=flat"

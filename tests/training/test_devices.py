@@ -1,0 +1,102 @@
+"""What stands in for a GPU: `meta`, whose tensors have a device and a shape but no values, and the game in float32."""
+
+import numpy as np
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from benchmarl_pm.env.torchrl_env import on_device
+from tests.making import experiment
+from tests.training.plugins import own_model
+
+SETTINGS = (
+    *(f"experiment.{kind}_policy_collected_frames_per_batch=6" for kind in ("on", "off")),
+    *(f"experiment.{kind}_policy_n_envs_per_worker=2" for kind in ("on", "off")),
+    "experiment.on_policy_n_minibatch_iters=1",
+    "experiment.off_policy_n_optimizer_steps=1",
+    "task.episode_length=2",
+    "learner.loop=general",
+)
+SHARED = "experiment.share_policy_params=true algorithm.share_param_critic=true"
+MANDATE = "task.cost_bps=10 task.impact=0.01 task.execution_lag=1 task.cash=true task.limits.max_weight=0.25"
+CASES = {
+    "ippo": "task.lookback=[2,5] learner.normalize_advantage=true",
+    "mappo, gru": "algorithm=mappo model=layers/gru",
+    "ippo, own model": own_model(dropout=0.1),
+    "ippo, mixed models": "learner.models=[{num_cells:[9]},{name:gru,bias:false}]",
+    "isac, asset-wise": "algorithm=isac model=layers/asset_wise algorithm.min_alpha=0.1",
+    "masac, shared": f"algorithm=masac {SHARED} experiment.off_policy_init_random_frames=6",
+    "iddpg, lstm": "algorithm=iddpg model=layers/lstm experiment.soft_target_update=false",
+    "maddpg, replay on the cpu": "algorithm=maddpg experiment.buffer_device=cpu",
+    "isac, game on the cpu": "algorithm=isac experiment.sampling_device=cpu",
+    "direct, asset-wise": "algorithm=direct model=layers/asset_wise algorithm.anchor=1 task.cost_bps=10",
+}
+
+
+class OneDevice(TorchDispatchMode):
+    """Refuses, as a GPU does and `meta` often does not, an operation on tensors of two devices."""
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        operands = [each for each in tree_leaves((args, kwargs)) if isinstance(each, torch.Tensor)]
+        devices = {each.device.type for each in operands if each.ndim}
+        assert len(devices) < 2 or operation is torch.ops.aten.copy_.default, f"{operation} mixes devices"
+        return operation(*args, **kwargs or {})
+
+
+class Zeros(TorchDispatchMode):
+    """TorchRL checks the values in its specs and settings as it builds them. On `meta` it is told that they are 0."""
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        if operation is torch.ops.aten._local_scalar_dense.default and args[0].is_meta:
+            return torch.zeros((), dtype=args[0].dtype).item()
+        return operation(*args, **kwargs or {})
+
+
+@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+def test_a_batch_is_played_and_trained_on_without_leaving_the_device(tmp_path, case):
+    devices = [f"experiment.{role}_device=meta" for role in ("sampling", "train", "buffer")]
+    with Zeros():
+        training = experiment(tmp_path, *SETTINGS, *devices, *case.split())
+    learner = training.learner
+    with OneDevice():
+        learner.play()
+        (figures,) = learner.train_on(learner.played)
+
+    moments = [value for each in training.all_optimizers() for own in each.state.values() for value in own.values()]
+    logged = [value for own in figures.values() for value in own.values()]
+    assert moments
+    assert set(figures) == set(training.group_map)
+    assert all(each.is_meta for each in [*moments, *logged, *training.policy.parameters()])
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        MANDATE,
+        "task.cost_bps=10 task.limits.max_weight=0.3 task.limits.min_weight=0.05 task.limits.max_turnover=0.2",
+        "task.cost_bps=10 task.borrow_bps=100 task.action=signed task.limits.min_weight=-0.3 task.limits.net=[0,0] "
+        "task.limits.max_gross=1 task.rebalance=weekly",
+        "task.cost_bps=10 task.limits.volatility=0.1 task.rate=2 task.financing_bps=50",
+    ],
+    ids=["capped, with cash", "turnover", "market-neutral", "volatility target"],
+)
+def test_the_game_in_float32_agrees_with_float64(tmp_path, monkeypatch, rules):
+    game = experiment(tmp_path, *rules.split(), "task.episode_length=40", "task.action_scale=3").task.game("train")
+    tensor = torch.tensor
+    with monkeypatch.context() as patch:  # the tables that Apple's GPUs get, but on the CPU
+        patch.setattr(torch, "tensor", lambda table, dtype, device: tensor(table, dtype=dtype))
+        single = on_device(game, "mps")
+
+    rng = np.random.default_rng(0)
+    turns = game.first_turns(rng, 8)
+    exact, rounded = game.reset(turns), single.reset(tensor(turns))
+    for _ in range(game.length):
+        actions = rng.uniform(-1, 1, (8, game.n_agents, game.n_assets)).astype(np.float32)
+        exact, expected = game.step(exact, actions.astype(float))
+        rounded, found = single.step(rounded, tensor(actions))
+        assert torch.float64 not in {each.dtype for each in [*rounded.arrays(), *found]}
+        np.testing.assert_allclose(found.targets, expected.targets, atol=1e-5)
+        np.testing.assert_allclose(found.net_return, expected.net_return, atol=1e-6)
+        np.testing.assert_allclose(found.reward, expected.reward, atol=1e-3, rtol=1e-4)
+    np.testing.assert_allclose(rounded.account.wealth, exact.account.wealth, rtol=1e-5)
