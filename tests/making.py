@@ -1,5 +1,7 @@
 """Small runs and experiments for the tests."""
 
+import copy
+import functools
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -28,11 +30,17 @@ SHORT = (
 TINY = MARKET + SHORT
 
 
+@functools.cache
+def _composed(overrides):
+    """Composing takes longer than a tiny training does."""
+    return compose([*TINY, *overrides])
+
+
 def experiment(folder, *overrides, callbacks=None):
     from benchmarl_pm.training.config import TrainingConfig
     from benchmarl_pm.training.experiment import PortfolioExperiment
 
-    settings = compose([*TINY, *overrides])
+    settings = copy.deepcopy(_composed(overrides))
     config, task = TrainingConfig.from_settings(settings), PortfolioClass.from_settings(settings)
     parts = config.algorithm, config.model, settings["seed"], config.experiment, config.critic_model
     return PortfolioExperiment(task, *parts, callbacks, config.learner, folder)

@@ -36,6 +36,6 @@ class PerceptronConfig(ModelConfig):
 
 
 def own_model(dropout=0):
-    """The settings that make it every agent's actor. It borrows the one shipped file whose only key is `hidden_size`."""
+    """The settings that make it every agent's actor, by way of the shipped file whose only key is `hidden_size`."""
     chosen = f"model=layers/asset_wise model.name={__name__}.PerceptronConfig +model.dropout={dropout}"
     return f"{chosen} critic_model=layers/mlp task.layout=flat"

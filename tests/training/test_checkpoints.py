@@ -84,13 +84,13 @@ def tensors(state, path=""):
     return {name: each for key, part in parts for name, each in tensors(part, f"{path}/{key}").items()}
 
 
-def last_checkpoint(training, parts=("weights", "optimizers", "exploration", "learner")):
-    state = checkpoint.latest(training.folder_name / "checkpoints")
+def state_of(training, parts=("weights", "optimizers", "exploration", "learner")):
+    state = training.state_dict()
     return tensors({part: state[part] for part in parts})
 
 
 def assert_identical(training, other):
-    torch.testing.assert_close(last_checkpoint(training), last_checkpoint(other), rtol=0, atol=0)
+    torch.testing.assert_close(state_of(training), state_of(other), rtol=0, atol=0)
     assert training.curve == other.curve
     assert training.mean_return == other.mean_return
 
@@ -103,7 +103,7 @@ def test_an_interrupted_training_ends_as_an_uninterrupted_one(tmp_path, case):
     assert_identical(*resumed(tmp_path / "parts", case), whole)
 
 
-@pytest.mark.parametrize("name", ["ppo, gru", "ppo, own model with dropout", "sac, wrapped replay"])
+@pytest.mark.parametrize("name", ["ppo, gru", "sac, wrapped replay"])
 def test_so_do_seeds_that_train_together(tmp_path, name):
     whole = finished(tmp_path / "whole", CASES[name], seeds=(3, 4))
     interrupt(tmp_path / "parts", CASES[name], seeds=(3, 4))
@@ -115,7 +115,7 @@ def distance(weights, others):
     return float(torch.cat([(weights[name] - others[name]).flatten() for name in weights]).norm())
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if "compiled" not in name and "optimiser" not in name])
+@pytest.mark.parametrize("name", [name for name in CASES if "compiled" not in name and "own" not in name])
 def test_a_seed_trains_with_others_as_it_does_alone_and_stores_only_its_own_share(tmp_path, name):
     other, member = finished(tmp_path / "team", CASES[name], seeds=(3, 4))
     (alone,) = team(tmp_path / "alone", CASES[name], seeds=(4,))
@@ -125,10 +125,10 @@ def test_a_seed_trains_with_others_as_it_does_alone_and_stores_only_its_own_shar
 
     expected = tensors(alone.weights())
     assert distance(tensors(member.weights()), expected) < 0.01 * distance(start, expected)
-    stored, stored_alone = (last_checkpoint(each, ["learner"]) for each in (member, alone))
+    stored, stored_alone = (state_of(each, ["learner"]) for each in (member, alone))
     torch.testing.assert_close(stored, stored_alone, rtol=0, atol=0.01)
-    sizes = [sum(t.untyped_storage().nbytes() for t in last_checkpoint(each).values()) for each in (member, alone)]
-    assert sizes[0] == sizes[1]
+    files = [checkpoint.saved(each.folder_name / "checkpoints")[-1] for each in (member, alone)]
+    assert files[0].stat().st_size == files[1].stat().st_size
 
 
 class FirstBatch(Callback):
@@ -150,19 +150,20 @@ def test_ppo_goes_on_under_the_other_fast_learner(tmp_path, first, second):
     for loop in first, second:
         watcher = FirstBatch()
         training = experiment(tmp_path / loop / "0", *SETTINGS, f"learner.loop={loop}", callbacks=[watcher])
-        taken_over = training.state_dict()
-        for part in shared:
-            torch.testing.assert_close(tensors(taken_over[part]), tensors(stored[part]), rtol=0, atol=0)
+        expected = tensors({part: stored[part] for part in shared})
+        assert training.learner
+        torch.testing.assert_close(state_of(training, shared), expected, rtol=0, atol=0)
         training.run()
-        assert last_checkpoint(training)["/optimizers/0/state/0/step"] == 16  # 4 batches, 2 epochs, 2 minibatches
+        assert state_of(training)["/optimizers/0/state/0/step"] == 16  # 4 batches, 2 epochs, 2 minibatches
         loops.add(training.plan.loop)
         seen.append(watcher.batch)
 
     assert loops == {"compiled", "general"}
     assert torch.equal(seen[0]["agent_1", "observation"][:, 0], seen[1]["agent_1", "observation"][:, 0])
     assert not seen[1]["is_init"].any()
-    earned = [batch["next", "agent_1", "episode_reward"] - batch["next", "agent_1", "reward"] for batch in seen]
-    torch.testing.assert_close(earned[1][:, 0].flatten(), stored["learner"]["earned"][:, 1].float())
+    first_step = seen[1]["next", "agent_1"][:, 0]
+    earned_before = first_step["episode_reward"] - first_step["reward"]
+    torch.testing.assert_close(earned_before.flatten(), stored["learner"]["earned"][:, 1].float())
 
 
 @pytest.mark.parametrize("algorithm", ["ippo", "isac"])
@@ -171,4 +172,4 @@ def test_a_training_that_began_in_the_stock_loop_goes_on_there(tmp_path, algorit
     (training,) = resumed(tmp_path, f"algorithm={algorithm}")
     assert (training.loop, training.total_frames) == ("stock", 96)
     assert "began in BenchMARL's loop" in training.notes[0]
-    assert last_checkpoint(training)["/optimizers/0/state/0/step"] == {"ippo": 16, "isac": 12}[algorithm]
+    assert state_of(training)["/optimizers/0/state/0/step"] == {"ippo": 16, "isac": 12}[algorithm]

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
@@ -18,10 +19,12 @@ SETTINGS = (
     "task.episode_length=2",
     "learner.loop=general",
 )
+META = [f"experiment.{role}_device=meta" for role in ("sampling", "train", "buffer")]
+CPU = torch.device("cpu")
 SHARED = "experiment.share_policy_params=true algorithm.share_param_critic=true"
-MANDATE = "task.cost_bps=10 task.impact=0.01 task.execution_lag=1 task.cash=true task.limits.max_weight=0.25"
 CASES = {
     "ippo": "task.lookback=[2,5] learner.normalize_advantage=true",
+    "ippo, lag and cash": "task.impact=0.01 task.execution_lag=1 task.cash=true task.rebalance=weekly",
     "mappo, gru": "algorithm=mappo model=layers/gru",
     "ippo, own model": own_model(dropout=0.1),
     "ippo, mixed models": "learner.models=[{num_cells:[9]},{name:gru,bias:false}]",
@@ -37,29 +40,39 @@ CASES = {
 class OneDevice(TorchDispatchMode):
     """Refuses, as a GPU does and `meta` often does not, an operation on tensors of two devices."""
 
+    def __init__(self, may_return):
+        super().__init__()
+        self.may_return = may_return  # to the CPU, as zeros
+
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
         operands = [each for each in tree_leaves((args, kwargs)) if isinstance(each, torch.Tensor)]
+        if operation is torch.ops.aten._to_copy.default and args[0].is_meta and kwargs.get("device") == CPU:
+            assert self.may_return, "a tensor is copied back to the CPU"
+            return torch.zeros(args[0].shape, dtype=kwargs.get("dtype") or args[0].dtype)
         devices = {each.device.type for each in operands if each.ndim}
         assert len(devices) < 2 or operation is torch.ops.aten.copy_.default, f"{operation} mixes devices"
         return operation(*args, **kwargs or {})
 
 
-class Zeros(TorchDispatchMode):
-    """TorchRL checks the values in its specs and settings as it builds them. On `meta` it is told that they are 0."""
+class Zeros(TorchFunctionMode):
+    """TorchRL checks values and addresses as it builds specs and losses. On `meta` it is shown 0, and unique ones."""
 
-    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-        if operation is torch.ops.aten._local_scalar_dense.default and args[0].is_meta:
-            return torch.zeros((), dtype=args[0].dtype).item()
-        return operation(*args, **kwargs or {})
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        if function in (torch.Tensor.__bool__, torch.Tensor.item) and args[0].is_meta:
+            return function(torch.zeros((), dtype=args[0].dtype))
+        if function is torch.allclose and args[0].is_meta:
+            return True
+        if function is torch.Tensor.data_ptr and args[0].is_meta:
+            return id(args[0].untyped_storage())
+        return function(*args, **kwargs or {})
 
 
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 def test_a_batch_is_played_and_trained_on_without_leaving_the_device(tmp_path, case):
-    devices = [f"experiment.{role}_device=meta" for role in ("sampling", "train", "buffer")]
     with Zeros():
-        training = experiment(tmp_path, *SETTINGS, *devices, *case.split())
+        training = experiment(tmp_path, *SETTINGS, *META, *case.split())
     learner = training.learner
-    with OneDevice():
+    with OneDevice(may_return="=cpu" in case):
         learner.play()
         (figures,) = learner.train_on(learner.played)
 
@@ -70,10 +83,25 @@ def test_a_batch_is_played_and_trained_on_without_leaving_the_device(tmp_path, c
     assert all(each.is_meta for each in [*moments, *logged, *training.policy.parameters()])
 
 
+@pytest.mark.parametrize("case", ["learner.loop=auto", "algorithm=isac model=layers/gru"], ids=["compiled", "sac"])
+def test_a_checkpoint_from_the_cpu_goes_on_and_validates_on_the_device(tmp_path, case):
+    settings = *SETTINGS, *case.split(), "task.validation=[2014-11-01,2014-11-05]"
+    experiment(tmp_path, *settings, "experiment.max_n_frames=6").run()
+    with Zeros():
+        training = experiment(tmp_path, *settings, *META)
+    learner = training.learner
+    with OneDevice(may_return=True):
+        (figures,) = learner.update(learner.collect())
+        (rollout,) = learner.evaluation()
+    assert (training.plan.loop, training.total_frames) == ("general", 6)
+    assert all(each.is_meta for each in figures["agent_0"].values())
+    assert rollout["next", "agent_0", "reward"].device == CPU
+
+
 @pytest.mark.parametrize(
     "rules",
     [
-        MANDATE,
+        "task.cost_bps=10 task.impact=0.01 task.execution_lag=1 task.cash=true task.limits.max_weight=0.25",
         "task.cost_bps=10 task.limits.max_weight=0.3 task.limits.min_weight=0.05 task.limits.max_turnover=0.2",
         "task.cost_bps=10 task.borrow_bps=100 task.action=signed task.limits.min_weight=-0.3 task.limits.net=[0,0] "
         "task.limits.max_gross=1 task.rebalance=weekly",
