@@ -83,6 +83,7 @@ def test_a_batch_is_played_and_trained_on_without_leaving_the_device(tmp_path, c
     assert all(each.is_meta for each in [*moments, *logged, *training.policy.parameters()])
 
 
+@pytest.mark.filterwarnings("ignore:.*copying from a non-meta parameter")
 @pytest.mark.parametrize("case", ["learner.loop=auto", "algorithm=isac model=layers/gru"], ids=["compiled", "sac"])
 def test_a_checkpoint_from_the_cpu_goes_on_and_validates_on_the_device(tmp_path, case):
     settings = *SETTINGS, *case.split(), "task.validation=[2014-11-01,2014-11-05]"

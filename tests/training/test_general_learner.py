@@ -47,6 +47,7 @@ def test_its_validation_is_benchmarl_s(tmp_path, case):
             torch.testing.assert_close(ours[key], theirs[key], rtol=0, atol=5e-5)
 
 
+@pytest.mark.filterwarnings("ignore:init_random_frames")
 @pytest.mark.parametrize("loop", ["general", "stock"])
 @pytest.mark.parametrize("algorithm", ["isac", "iddpg"])
 def test_the_first_frames_are_played_at_random(tmp_path, algorithm, loop):
@@ -82,7 +83,7 @@ def test_the_direct_learner_climbs_the_finite_differences_of_a_plain_rollout_s_s
 
     task = "task.train=[2014-09-01,2014-09-30] task.episode_length=null task.n_agents=1 task.cost_bps=50"
     seen = "task.lookback=1 task.return_scale=50 task.market_signals=false task.benchmark=null task.rate=null"
-    one_step = "algorithm=direct model.num_cells=[3] experiment.max_n_iters=1 experiment.clip_grad_val=null"
+    one_step = "algorithm=direct model.num_cells=[3] experiment.max_n_frames=100 experiment.clip_grad_val=null"
     training = experiment(tmp_path, *f"{task} {seen} {one_step}".split(), callbacks=[Plain()])
     parameters = training.all_optimizers()[0].param_groups[0]["params"]
     start = [each.detach().double().squeeze(0).numpy() for each in parameters]
