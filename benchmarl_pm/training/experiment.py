@@ -8,7 +8,7 @@ import gc
 import math
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -47,6 +47,7 @@ class PortfolioExperiment(Experiment):
     task: PortfolioClass
     config: ExperimentConfig
     env_func: Callable[[], TransformedEnv]
+    replay_buffers: Mapping[str, Any]
 
     def __init__(
         self,
