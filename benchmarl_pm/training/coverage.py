@@ -77,6 +77,11 @@ def is_floored_softplus(mapping: object) -> bool:
     return isinstance(mapping, biased_softplus) and mapping.min_val >= LEAST_SCALE
 
 
+def state_addresses(optimizer: torch.optim.Optimizer) -> list[int]:
+    """Where Adam's moments and step counts lie. They differ once a callback has cleared or replaced any."""
+    return [value.data_ptr() for state in optimizer.state.values() for value in state.values()]
+
+
 def _has_own_step(optimizer: torch.optim.Optimizer) -> bool:
     """Whether its step has hooks or has been replaced. A scheduler's wrapper only notes that it was called."""
     is_replaced = "step" in vars(optimizer) and not hasattr(optimizer.step, "_wrapped_by_lr_sched")

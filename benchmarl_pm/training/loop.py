@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from benchmarl.experiment import Experiment
 from tensordict import TensorDictBase
+from torchrl.modules import AdditiveGaussianModule
 from tqdm import tqdm
 
 from benchmarl_pm.training import edits
@@ -63,6 +64,8 @@ def iterate(learner: Learner) -> None:
         for group, figures in by_group.items():
             experiment.logger.log_training(group, figures, step)
             experiment.group_trained(figures, group)
+            if isinstance(noise := experiment.group_policies[group][-1], AdditiveGaussianModule):
+                _anneal(noise, batches[0].numel())
         experiment.refuse_ignored_edits()
     trained = time.perf_counter()
     config = leader.config
@@ -97,6 +100,12 @@ def validate(learner: Learner) -> None:
     seconds = (time.perf_counter() - started) / len(experiments)
     for experiment, rollout in zip(experiments, rollouts, strict=True):
         experiment.validated(rollout, seconds)
+
+
+def _anneal(noise: AdditiveGaussianModule, frames: int) -> None:
+    """As its own `step` does, but not one frame at a time."""
+    fall = (noise.sigma_init - noise.sigma_end) * frames / noise.annealing_num_steps
+    noise.sigma.copy_((noise.sigma - fall).maximum(noise.sigma_end))
 
 
 def _due(experiment: Experiment, interval: int, step: int) -> bool:

@@ -217,7 +217,18 @@ def test_an_optimiser_s_hook_or_patched_step_is_called(tmp_path, loop, when, cha
     assert torch.equal(flat(actor(training)), edit.actor)
 
 
-@pytest.mark.parametrize("change", [use_sgd, freeze_a_layer, replace_weights, drop_gradients_in_a_hook])
+def reset_adam(training):
+    optimizer(training).state.clear()
+
+
+@pytest.mark.parametrize("loop", ["general", "stock"])
+def test_adam_starts_anew_once_its_state_is_cleared(tmp_path, loop):
+    training = trained(tmp_path, f"{LOOPS[loop]} {ONE_UPDATE}", edit := Edit(reset_adam, "later"))
+    steps = (flat(actor(training)) - edit.actor).abs()
+    assert float(steps.median()) == pytest.approx(training.config.lr, rel=0.01)  # its first step is lr × the sign
+
+
+@pytest.mark.parametrize("change", [use_sgd, freeze_a_layer, replace_weights, drop_gradients_in_a_hook, reset_adam])
 def test_the_compiled_learner_names_the_general_one_for_what_it_cannot_take_in_later(tmp_path, change):
     with pytest.raises(RunError, match=r"learner\.loop=general"):
         trained(tmp_path, LOOPS["compiled"], Edit(change, "later"))
@@ -254,9 +265,9 @@ def test_a_group_taken_out_of_training_stays_as_it_is(tmp_path, settings):
 def test_ddpg_explores_by_the_sigma_that_a_callback_sets(tmp_path, loop):
     def calm(training):
         write_weights(training)
-        noise(training).sigma.fill_(0.1), noise(training).sigma_end.fill_(0.1)
+        noise(training).sigma.fill_(0.2), noise(training).sigma_init.fill_(0.11)  # it then anneals by 0.1
 
-    trained(tmp_path, f"{DDPG} {LOOPS[loop]}", edit := Edit(calm, "later"))
+    trained(tmp_path, f"{DDPG} {LOOPS[loop]} experiment.exploration_anneal_frames=100", edit := Edit(calm, "later"))
     assert float(edit.batches[1][GROUP, "action"].std()) == pytest.approx(0.1, rel=0.15)  # of 500 draws
 
 

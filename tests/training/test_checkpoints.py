@@ -115,7 +115,7 @@ def distance(weights, others):
     return float(torch.cat([(weights[name] - others[name]).flatten() for name in weights]).norm())
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if "compiled" not in name and "own" not in name])
+@pytest.mark.parametrize("name", [name for name in CASES if "compiled" not in name and "optimiser" not in name])
 def test_a_seed_trains_with_others_as_it_does_alone_and_stores_only_its_own_share(tmp_path, name):
     other, member = finished(tmp_path / "team", CASES[name], seeds=(3, 4))
     (alone,) = team(tmp_path / "alone", CASES[name], seeds=(4,))

@@ -7,7 +7,7 @@ from tensordict import TensorDictBase
 from benchmarl_pm.training.compiled.adam import share_state
 from benchmarl_pm.training.compiled.arithmetic import COLUMNS, ROWS, aligned_zeros
 from benchmarl_pm.training.compiled.mlp import Net, layer
-from benchmarl_pm.training.coverage import is_plain_adam
+from benchmarl_pm.training.coverage import is_plain_adam, state_addresses
 
 
 class Mirror:
@@ -36,12 +36,14 @@ class Mirror:
         for parameter, value, first, second in views:
             parameter.data = value.copy_(parameter.detach())
             share_state(optimizer, parameter, first, second, torch.from_numpy(self.net.steps)[0])
-        self.state, self.addresses = optimizer.state, [parameter.data_ptr() for parameter in self.parameters]
+        self.addresses = self._addresses(optimizer)
+
+    def _addresses(self, optimizer: torch.optim.Optimizer) -> list[int]:
+        return [parameter.data_ptr() for parameter in self.parameters] + state_addresses(optimizer)
 
     def mirrors(self, optimizer: torch.optim.Optimizer) -> bool:
         """Whether it is still linked to the parameters, and to `optimizer` as plain Adam."""
-        is_linked = optimizer.state is self.state and [each.data_ptr() for each in self.parameters] == self.addresses
-        return is_linked and is_plain_adam(optimizer, self.parameters)
+        return is_plain_adam(optimizer, self.parameters) and self._addresses(optimizer) == self.addresses
 
     def _views(self, buffer: np.ndarray) -> list[torch.Tensor]:
         views = []

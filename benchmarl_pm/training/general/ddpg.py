@@ -4,7 +4,6 @@ import torch
 from torch import Tensor
 from torchrl.modules import AdditiveGaussianModule
 
-from benchmarl_pm.training.general.algorithm import Played
 from benchmarl_pm.training.general.chance import Chance
 from benchmarl_pm.training.general.cohort import Figures, Group
 from benchmarl_pm.training.general.frames import Transitions
@@ -21,13 +20,6 @@ class Ddpg(OffPolicy):
             return actions
         sigma = self.cohort.setting(lambda group: _exploration(group).sigma)
         return (actions + sigma[..., None] * noise).clamp(-1, 1)
-
-    def update(self, played: Played, chance: Chance) -> Figures:
-        figures, frames = super().update(played, chance), played.transitions.turns.shape[2]
-        for noise in (_exploration(group) for group in self.cohort.groups if group.trains):
-            fall = (noise.sigma_init - noise.sigma_end) * frames / noise.annealing_num_steps
-            noise.sigma.copy_(torch.maximum(noise.sigma - fall, noise.sigma_end))
-        return figures
 
     def _step(self, frames: Transitions, chance: Chance) -> dict[str, Tensor]:
         cohort = self.cohort

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from benchmarl_pm.training.compiled.adam import Adam, share_state, step_rows
 from benchmarl_pm.training.compiled.threads import threads
-from benchmarl_pm.training.coverage import is_plain_adam
+from benchmarl_pm.training.coverage import is_plain_adam, state_addresses
 from benchmarl_pm.training.general.cohort import Cohort, Group
 from benchmarl_pm.training.general.stack import Stack
 
@@ -31,14 +31,14 @@ class Descent:
     def _optimizer(self, group: Group) -> torch.optim.Optimizer:
         return group.experiment.optimizers[group.name][self.loss_name]
 
-    def _share_state(self, index: int, moments: Sequence[Tensor]) -> dict | None:
+    def _share_state(self, index: int, moments: Sequence[Tensor]) -> list[int] | None:
         optimizer, parameters = self._optimizer(self.groups[index]), self.stack.parameters[index]
         if not is_plain_adam(optimizer, parameters):
             return None
         first, second = (self.stack.views(moment, index) for moment in moments)
         for parameter, *views in zip(parameters, first, second, self.steps[index], strict=True):
             share_state(optimizer, parameter, *views)
-        return optimizer.state
+        return state_addresses(optimizer)
 
     def begin_batch(self) -> None:
         """Take in whatever callbacks have done to the weights and the optimisers."""
@@ -47,7 +47,7 @@ class Descent:
         by_norm = config.clip_grad_norm or config.clip_grad_val is None
         for group, parameters, state in zip(self.groups, self.stack.parameters, self.states, strict=True):
             optimizer = self._optimizer(group)
-            self.fused.append(by_norm and optimizer.state is state and is_plain_adam(optimizer, parameters))
+            self.fused.append(by_norm and is_plain_adam(optimizer, parameters) and state_addresses(optimizer) == state)
         self.for_kernel = None
         if self.cohort.is_compiled and all(self.fused) and all(group.trains for group in self.groups):
             self.for_kernel = [*(buffer.numpy() for buffer in self.buffers), np.array([*map(self._adam, self.groups)])]

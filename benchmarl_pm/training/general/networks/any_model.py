@@ -1,5 +1,7 @@
 """Any other BenchMARL model, such as a user's own. It takes TensorDicts, so each group's is called by itself."""
 
+import zlib
+from collections import Counter
 from operator import itemgetter
 
 import torch
@@ -20,6 +22,7 @@ class AnyModel(Network):
     def __init__(self, role: Role) -> None:
         super().__init__(role)
         self.groups = role.cohort.groups
+        self.calls: Counter[int] = Counter()  # by iteration
         self.modules = [role.module(group) for group in self.groups]
         self.parameters = [role.parameters(group).apply(lambda each: each, filter_empty=False) for group in self.groups]
         by_key = [dict(own.items(include_nested=True, leaves_only=True)) for own in self.parameters]
@@ -40,7 +43,10 @@ class AnyModel(Network):
         memory: Memory | None = None,
     ) -> Tensor:
         cohort, outputs, memories = self.role.cohort, [], []
+        iteration = cohort.experiment.n_iters_performed
+        self.calls[iteration] += 1
         for index, group in enumerate(self.groups):
+            self._seed_own_draws(group, self.calls[iteration])
             seed, place = divmod(index, len(cohort.names))
             agents = slice(place * cohort.group_size, (place + 1) * cohort.group_size)
             inputs = self._observed(group, seen.market[seed], holdings[seed].transpose(0, 1), agents)
@@ -58,6 +64,12 @@ class AnyModel(Network):
         if memory is not None:
             memory |= {key: torch.stack([own[key] for own in memories]) for key in memories[0].keys()}  # noqa: SIM118
         return torch.cat(outputs).unflatten(0, (cohort.seeds, -1))
+
+    def _seed_own_draws(self, group: Group, call: int) -> None:
+        """So that dropout, say, is the same beside any other seeds."""
+        key = group.experiment.iteration_seed(), group.name, self.role.name, call
+        generator = torch.default_generator if self.role.cohort.device.type == "cpu" else torch
+        generator.manual_seed(zlib.crc32(repr(key).encode()))
 
     def _observed(self, group: Group, market: Tensor, holdings: Tensor, agents: slice) -> TensorDict:
         """A group's observations, or the state. `holdings` are the team's, by (frame, agent)."""
