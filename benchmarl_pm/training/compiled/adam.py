@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numba import prange
 from torch import Tensor
 
-from benchmarl_pm.training.compiled.arithmetic import f32, kernel, parallel_kernel
+from benchmarl_pm.training.compiled.arithmetic import f32, kernel
+from benchmarl_pm.training.compiled.threads import for_each
 
 
 class Adam(NamedTuple):
@@ -61,19 +61,8 @@ def step(
     return norm
 
 
-@parallel_kernel
-def step_rows(in_parallel: bool, arguments: Any) -> None:
-    """`arguments` are those of `_step_row`."""
-    if in_parallel:
-        for row in prange(len(arguments[0])):
-            _step_row(np.int64(row), *arguments)
-    else:
-        for row in range(len(arguments[0])):
-            _step_row(row, *arguments)
-
-
-@kernel
-def _step_row(
+@for_each
+def step_rows(
     row: int, weights: Any, gradient: Any, first: Any, second: Any, steps: Any, adams: Any, norms: Any
 ) -> None:
     rate, beta1, beta2, epsilon, max_norm = adams[row]

@@ -5,7 +5,6 @@ matrix products around it. Results do not depend on the number of threads.
 """
 
 import math
-import sys
 from typing import Any
 
 import numpy as np
@@ -19,8 +18,6 @@ f32 = np.float32
 
 # Sums may be reordered, but NaN and infinity keep their meaning: a diverged loss must show.
 kernel: Any = cached_njit(nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"})
-# On Linux numba's threads are torch's own, since both load one OpenMP. Elsewhere two copies of that library can clash.
-parallel_kernel: Any = cached_njit(parallel=sys.platform == "linux")
 inlined: Any = njit(inline="always", error_model="numpy")
 intrinsic: Any = extending.intrinsic
 

@@ -7,7 +7,6 @@ stays in the cache, so the way back computes the activations again and nothing i
 from typing import Any
 
 import numpy as np
-from numba import prange
 
 from benchmarl_pm.training.compiled.arithmetic import (
     aligned_zeros,
@@ -15,10 +14,10 @@ from benchmarl_pm.training.compiled.arithmetic import (
     f32,
     kernel,
     multiply,
-    parallel_kernel,
     tanh,
 )
 from benchmarl_pm.training.compiled.dense import INPUTS, bias, matrix, read_by
+from benchmarl_pm.training.compiled.threads import for_each
 
 READ, OWN, CONTEXT, DECIDE = range(4)  # the rows of `layers`
 _COLUMNS = 256  # at a time, or one frame's if they are more
@@ -80,19 +79,8 @@ def _shift(values: np.ndarray, by: np.float32) -> None:
         values[i] += by
 
 
-@parallel_kernel
-def forward(in_parallel: bool, arguments: Any) -> None:
-    """`arguments` are those of `_forward`."""
-    if in_parallel:
-        for copy in prange(len(arguments[0])):
-            _forward(np.int64(copy), *arguments)
-    else:
-        for copy in range(len(arguments[0])):
-            _forward(copy, *arguments)
-
-
-@kernel
-def _forward(copy: int, weights: Any, layers: Any, market: Any, holdings: Any, actions: Any, outputs: Any) -> None:
+@for_each
+def forward(copy: int, weights: Any, layers: Any, market: Any, holdings: Any, actions: Any, outputs: Any) -> None:
     """The last four are by (seed or copy, frame, feature, asset)."""
     row, shown = weights[copy], read_by(copy, weights, market)
     held, acted = read_by(copy, weights, holdings), read_by(copy, weights, actions)
@@ -109,19 +97,8 @@ def _forward(copy: int, weights: Any, layers: Any, market: Any, holdings: Any, a
                 copy_into(outputs[copy, start + frame, output], decided[output, frame * assets : (frame + 1) * assets])
 
 
-@parallel_kernel
-def backward(in_parallel: bool, arguments: Any) -> None:
-    """`arguments` are those of `_backward`."""
-    if in_parallel:
-        for copy in prange(len(arguments[0])):
-            _backward(np.int64(copy), *arguments)
-    else:
-        for copy in range(len(arguments[0])):
-            _backward(copy, *arguments)
-
-
-@kernel
-def _backward(
+@for_each
+def backward(
     copy: int,
     weights: np.ndarray,
     layers: np.ndarray,

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from numba import prange
 
 from benchmarl_pm.training.compiled.arithmetic import (
     add_product,
@@ -15,10 +14,10 @@ from benchmarl_pm.training.compiled.arithmetic import (
     inlined,
     kernel,
     multiply,
-    parallel_kernel,
     tanh,
 )
 from benchmarl_pm.training.compiled.dense import bias, matrix, sum_rows, transposed
+from benchmarl_pm.training.compiled.threads import for_each
 
 
 @inlined
@@ -26,19 +25,8 @@ def _sigmoid(x: Any) -> Any:
     return f32(1) / (f32(1) + exp(-x))
 
 
-@parallel_kernel
-def forward(in_parallel: bool, arguments: Any) -> None:
-    """`arguments` are those of `_forward`."""
-    if in_parallel:
-        for copy in prange(len(arguments[0])):
-            _forward(np.int64(copy), *arguments)
-    else:
-        for copy in range(len(arguments[0])):
-            _forward(copy, *arguments)
-
-
-@kernel
-def _forward(
+@for_each
+def forward(
     copy: int,
     weights: np.ndarray,
     layers: np.ndarray,
@@ -100,19 +88,8 @@ def _lstm(x: Any, sums: Any, cell_before: Any, gates: Any, cell: Any, after: Any
         after[j] = show[j] * tanh(cell[j])
 
 
-@parallel_kernel
-def backward(in_parallel: bool, arguments: Any) -> None:
-    """`arguments` are those of `_backward`."""
-    if in_parallel:
-        for copy in prange(len(arguments[0])):
-            _backward(np.int64(copy), *arguments)
-    else:
-        for copy in range(len(arguments[0])):
-            _backward(copy, *arguments)
-
-
-@kernel
-def _backward(
+@for_each
+def backward(
     copy: int,
     weights: np.ndarray,
     layers: np.ndarray,

@@ -1,7 +1,8 @@
-"""numba's compilation, cached in a folder for each kind of processor, or not at all where nothing can be written.
+"""numba's compilation, cached in a folder for each kind of processor and state of the source, if any is writable.
 
 numba's own cache has one unlocked index for all processors, so on a cluster's shared disk two kinds can overwrite
-each other's machine code. It also fails at import if it finds no folder to write to.
+each other's machine code. It keeps a kernel when one that it calls has changed in another file. And it fails at
+import if it finds no folder to write to.
 """
 
 import functools
@@ -45,7 +46,8 @@ def processor() -> str:
 @functools.cache
 def cache_folder(candidates: tuple[Path, ...], processor: str) -> Path | None:
     """The processor's folder in the first of `candidates` that can be written to."""
-    name = hashlib.sha256(processor.encode()).hexdigest()[:8]
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    name = hashlib.sha256(b"".join([processor.encode(), *sources])).hexdigest()[:8]
     for candidate in candidates:
         try:
             (candidate / name).mkdir(parents=True, exist_ok=True)

@@ -4,10 +4,7 @@ The first layer reads the holdings, the market and the actions, in that order; a
 agents share a copy, their frames follow one another, and each agent's have the market's frames.
 """
 
-from typing import Any
-
 import numpy as np
-from numba import prange
 
 from benchmarl_pm.training.compiled.arithmetic import (
     COLUMNS,
@@ -17,9 +14,9 @@ from benchmarl_pm.training.compiled.arithmetic import (
     f32,
     kernel,
     multiply,
-    parallel_kernel,
     tanh,
 )
+from benchmarl_pm.training.compiled.threads import for_each
 
 # A row of `layers` holds where a layer's weight and bias start in a copy's row, its inputs, and its padded outputs.
 WEIGHT, BIAS, INPUTS, WIDTH = range(4)
@@ -54,19 +51,8 @@ def _fill_rows(rows: np.ndarray, values: np.ndarray) -> None:
         copy_into(rows[row], values)
 
 
-@parallel_kernel
-def forward(in_parallel: bool, arguments: Any) -> None:
-    """`arguments` are those of `_forward`."""
-    if in_parallel:
-        for copy in prange(len(arguments[0])):
-            _forward(np.int64(copy), *arguments)
-    else:
-        for copy in range(len(arguments[0])):
-            _forward(copy, *arguments)
-
-
-@kernel
-def _forward(
+@for_each
+def forward(
     copy: int,
     weights: np.ndarray,
     layers: np.ndarray,
@@ -100,19 +86,8 @@ def _forward(
         copy_into(outputs[copy, frame], values[frame, : outputs.shape[2]])
 
 
-@parallel_kernel
-def backward(in_parallel: bool, arguments: Any) -> None:
-    """`arguments` are those of `_backward`."""
-    if in_parallel:
-        for copy in prange(len(arguments[0])):
-            _backward(np.int64(copy), *arguments)
-    else:
-        for copy in range(len(arguments[0])):
-            _backward(copy, *arguments)
-
-
-@kernel
-def _backward(
+@for_each
+def backward(
     copy: int,
     weights: np.ndarray,
     layers: np.ndarray,

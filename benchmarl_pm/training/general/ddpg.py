@@ -25,16 +25,16 @@ class Ddpg(OffPolicy):
         cohort = self.cohort
         with torch.no_grad():
             market = self.table[frames.turns + 1]
-            actions = self.act(self.actor(Seen(market), frames.next_holdings), None)
-            next_value = self.target_q(Seen(market), frames.next_holdings, actions).squeeze(2)
+            actions = self.act(self.actor(Seen(market, frames.next_holdings)), None)
+            next_value = self.target_q(Seen(market, frames.next_holdings), actions).squeeze(2)
             targets = torch.addcmul(frames.rewards, self.gamma, next_value)
 
         market = self.table[frames.turns]
-        actions = self.act(self.actor(Seen(market), frames.holdings, starts=frames.starts), None)
-        seen = Seen(market)
-        taken = self.q(seen, frames.holdings, frames.actions[:, cohort.agents], frames.starts)
+        actions = self.act(self.actor(Seen(market, frames.holdings, frames.starts)), None)
+        seen = Seen(market, frames.holdings, frames.starts)
+        taken = self.q(seen, frames.actions[:, cohort.agents])
         q_loss = self._error(taken, targets)
-        actor_loss = -self.q(seen, frames.holdings, actions, frames.starts)
+        actor_loss = -self.q(seen, actions)
 
         # Both gradients are taken before either network moves.
         cohort.differentiate(actor_loss, self.actor.stack)

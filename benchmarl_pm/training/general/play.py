@@ -92,7 +92,7 @@ class Player:
         holdings, outputs, actions = held.unflatten(0, (self.seeds, -1)).transpose(1, 2), [], []
         market = self.table[torch.as_tensor(state.turn).to(self.device).view(self.seeds, 1, -1)]
         for algorithm, memory in zip(self.algorithms, memories, strict=True):
-            outputs.append(algorithm.actor(Seen(market), holdings, memory=memory))
+            outputs.append(algorithm.actor(Seen(market, holdings, memory=memory)))
             actions.append(algorithm.act(outputs[-1], noise if noise is None else noise[:, algorithm.cohort.agents]))
         return (outputs[0], actions[0]) if len(outputs) == 1 else (torch.cat(outputs, 1), torch.cat(actions, 1))
 

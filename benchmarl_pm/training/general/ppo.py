@@ -67,7 +67,7 @@ class Ppo(Algorithm):
 
     def _step(self, frames: Experience, coefficients: Coefficients, chance: Chance) -> dict[str, Tensor]:
         market, loss = self.table[frames.turns], self.cohort.groups[0].loss
-        outputs, shape = self.actor(Seen(market), frames.holdings, starts=frames.starts), frames.draws.shape
+        outputs, shape = self.actor(Seen(market, frames.holdings, frames.starts)), frames.draws.shape
         # A normal's entropy is minus its log density one deviation from the mean. Under tanh, one draw estimates it.
         noise = chance.normal(*shape[1:]) if self.policy.squashed else outputs.new_ones(shape)
         sample = self.policy.sample(outputs, noise, frames.draws)
@@ -75,7 +75,7 @@ class Ppo(Algorithm):
         advantages = _standardised(frames.advantages) if loss.normalize_advantage else frames.advantages
         gain = _clipped(log_ratio, advantages, coefficients).exp() * advantages
 
-        values = self.critic(Seen(market), frames.holdings, starts=frames.starts).squeeze(2)
+        values = self.critic(Seen(market, frames.holdings, frames.starts)).squeeze(2)
         error = distance_loss(values, frames.returns, loss.loss_critic_type)
         losses = coefficients.critic * error + coefficients.entropy * sample.log_prob - gain
         self.cohort.differentiate(losses, self.actor.stack, self.critic.stack)
@@ -103,9 +103,7 @@ class Ppo(Algorithm):
     def _values(self, turns: Tensor, holdings: Tensor, starts: Tensor) -> Tensor:
         size = max(1, self.critic.frames_at_once // self.cohort.sequence) * self.cohort.sequence
         parts = zip(*(field.split(size, 2) for field in (turns, holdings, starts)), strict=True)
-        return torch.cat([self.critic(Seen(self.table[at]), held, starts=new) for at, held, new in parts], -1).squeeze(
-            2
-        )
+        return torch.cat([self.critic(Seen(self.table[at], held, new)) for at, held, new in parts], -1).squeeze(2)
 
     def _shuffled(self, frames: int, chance: Chance) -> list[Tensor]:
         """BenchMARL counts its minibatches in frames, even where it must round each up to whole sequences."""

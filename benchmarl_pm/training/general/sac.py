@@ -42,15 +42,15 @@ class Sac(OffPolicy):
         alpha = log_alpha.exp()
         with torch.no_grad():
             market = self.table[frames.turns + 1]
-            actions, log_prob = self._sample(self.actor(Seen(market), frames.next_holdings), chance)
-            soft_value = self.target_q(Seen(market), frames.next_holdings, actions).amin(2) - alpha * log_prob
+            actions, log_prob = self._sample(self.actor(Seen(market, frames.next_holdings)), chance)
+            soft_value = self.target_q(Seen(market, frames.next_holdings), actions).amin(2) - alpha * log_prob
             targets = torch.addcmul(frames.rewards, self.gamma, soft_value)
 
         market = self.table[frames.turns]
-        actions, log_prob = self._sample(self.actor(Seen(market), frames.holdings, starts=frames.starts), chance)
-        seen = Seen(market)
-        taken = self.q(seen, frames.holdings, frames.actions[:, cohort.agents], frames.starts)
-        chosen = self.q(seen, frames.holdings, actions, frames.starts)
+        actions, log_prob = self._sample(self.actor(Seen(market, frames.holdings, frames.starts)), chance)
+        seen = Seen(market, frames.holdings, frames.starts)
+        taken = self.q(seen, frames.actions[:, cohort.agents])
+        chosen = self.q(seen, actions)
         q_loss = self._error(taken, targets)
         actor_loss = alpha * log_prob - chosen.min(2).values
 

@@ -34,15 +34,9 @@ class AnyModel(Network):
                 if isinstance(own[key], nn.Parameter):
                     own[key] = self.stack.leaf(name, itemgetter(index))
 
-    def __call__(
-        self,
-        seen: Seen,
-        holdings: Tensor,
-        actions: Tensor | None = None,
-        starts: Tensor | None = None,
-        memory: Memory | None = None,
-    ) -> Tensor:
+    def __call__(self, seen: Seen, actions: Tensor | None = None) -> Tensor:
         cohort, outputs, memories = self.role.cohort, [], []
+        holdings, starts, memory = seen.holdings, seen.starts, seen.memory
         iteration = cohort.experiment.n_iters_performed
         self.calls[iteration] += 1
         for index, group in enumerate(self.groups):

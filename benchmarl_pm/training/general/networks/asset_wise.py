@@ -10,7 +10,7 @@ from torch.autograd import Function
 from benchmarl_pm.env.observation import tilts
 from benchmarl_pm.training.compiled import asset_net
 from benchmarl_pm.training.general.kernels import Kernel, array, as_slopes
-from benchmarl_pm.training.general.networks.network import Memory, Network, Role, Seen, repeated, stack_of
+from benchmarl_pm.training.general.networks.network import Network, Role, Seen, repeated, stack_of
 from benchmarl_pm.training.general.stack import Stack
 
 _ROWS_AT_ONCE = 65_536  # frames × assets
@@ -24,15 +24,8 @@ class StackedAssetWise(Network):
         self.frames_at_once = max(1, _ROWS_AT_ONCE // self.assets)
         self.net = _CompiledNet(self.stack) if role.is_compiled else _Net(role, self.stack)
 
-    def __call__(
-        self,
-        seen: Seen,
-        holdings: Tensor,
-        actions: Tensor | None = None,
-        starts: Tensor | None = None,
-        memory: Memory | None = None,
-    ) -> Tensor:
-        own, acted = self.role.own_values(tilts(holdings), actions)
+    def __call__(self, seen: Seen, actions: Tensor | None = None) -> Tensor:
+        own, acted = self.role.own_values(tilts(seen.holdings), actions)
         own = own.unflatten(-1, (-1, self.assets))
         outputs = self.net(seen.market, own, own[:, :, :0].detach() if acted is None else acted.view_as(own))
         return self.role.by_agent(outputs.flatten(2) if self.role.is_actor else outputs.mean(-1))

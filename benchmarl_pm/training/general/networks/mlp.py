@@ -12,7 +12,7 @@ from torch.autograd import Function
 from benchmarl_pm.training.compiled import dense
 from benchmarl_pm.training.compiled.arithmetic import aligned_empty
 from benchmarl_pm.training.general.kernels import Kernel, LayerNames, array, as_slopes
-from benchmarl_pm.training.general.networks.network import Memory, Network, Role, Seen, repeated, stack_of
+from benchmarl_pm.training.general.networks.network import Network, Role, Seen, repeated, stack_of
 from benchmarl_pm.training.general.stack import Stack
 
 _NO_MARKET = torch.empty(1, 1, 0)
@@ -63,7 +63,7 @@ class CompiledChain(Kernel):
         self.relu, self.widths = relu, self.layers[:, dense.WIDTH].tolist()
 
     def __call__(self, inputs: Tensor, seen: Seen | None = None, actions: Tensor | None = None) -> Tensor:
-        seen = seen or Seen(_NO_MARKET)
+        seen = seen or Seen(_NO_MARKET, inputs)
         if torch.is_grad_enabled():
             return _ThroughChain.apply(self.token, inputs, actions, self, seen)
         return self.forward(inputs, seen, actions)[0]
@@ -116,13 +116,6 @@ class StackedMlp(Network):
         activation = config.activation_class(**config.activation_kwargs or {})
         self.chain = chain_of(role, self.stack, mlp_layers(self.stack), activation)
 
-    def __call__(
-        self,
-        seen: Seen,
-        holdings: Tensor,
-        actions: Tensor | None = None,
-        starts: Tensor | None = None,
-        memory: Memory | None = None,
-    ) -> Tensor:
-        own, acted = self.role.own_values(holdings, actions)
+    def __call__(self, seen: Seen, actions: Tensor | None = None) -> Tensor:
+        own, acted = self.role.own_values(seen.holdings, actions)
         return self.role.by_agent(self.chain(own, seen, acted))

@@ -87,9 +87,16 @@ class Role:
 
 @dataclass
 class Seen:
-    """Rows of a `MarketTable`, for one network. It keeps what it makes of them, in case it is asked again."""
+    """What one network is shown. It keeps what it makes of the market, in case it is asked about other actions.
 
-    market: Tensor
+    Given a `memory`, the frames are one step of each env, and the network brings it up to date. Otherwise they are
+    sequences, and a recurrent network forgets where each begins and wherever `starts` holds.
+    """
+
+    market: Tensor  # rows of a `MarketTable`
+    holdings: Tensor  # the whole team's
+    starts: Tensor | None = None
+    memory: Memory | None = None
     sums: Any = None
 
 
@@ -101,19 +108,8 @@ class Network(ABC):
         self.role = role
 
     @abstractmethod
-    def __call__(
-        self,
-        seen: Seen,
-        holdings: Tensor,
-        actions: Tensor | None = None,
-        starts: Tensor | None = None,
-        memory: Memory | None = None,
-    ) -> Tensor:
-        """Outputs as `Role.by_agent` gives them, from the team's holdings and, for a Q-function, the cohort's actions.
-
-        Given a `memory`, the frames are one step of each env, and it is brought up to date. Otherwise they are
-        sequences, and a recurrent network forgets where each begins and wherever `starts` holds.
-        """
+    def __call__(self, seen: Seen, actions: Tensor | None = None) -> Tensor:
+        """Outputs as `Role.by_agent` gives them. A Q-function also takes the cohort's `actions`."""
 
 
 def stack_of(role: Role) -> Stack:

@@ -50,16 +50,9 @@ class StackedRecurrent(Network):
         activation = config.mlp_activation_class(**config.mlp_activation_kwargs or {})
         self.head = chain_of(role, self.stack, mlp_layers(self.stack), activation)
 
-    def __call__(
-        self,
-        seen: Seen,
-        holdings: Tensor,
-        actions: Tensor | None = None,
-        starts: Tensor | None = None,
-        memory: Memory | None = None,
-    ) -> Tensor:
-        role = self.role
-        values, acted = role.own_values(holdings, actions)
+    def __call__(self, seen: Seen, actions: Tensor | None = None) -> Tensor:
+        role, memory = self.role, seen.memory
+        values, acted = role.own_values(seen.holdings, actions)
         for layer, (from_below, from_hidden) in enumerate(zip(self.from_below, self.from_hidden, strict=True)):
             if layer and role.model_config.dropout:
                 values = nn.functional.dropout(values, role.model_config.dropout, training=torch.is_grad_enabled())
@@ -68,9 +61,9 @@ class StackedRecurrent(Network):
                 values = self._remembering(from_input, from_hidden, memory, layer)
             elif self.scans:
                 scan = self.scans[layer]
-                values = _ThroughScan.apply(scan.token, from_input, scan, self._forgets(starts, seen))
+                values = _ThroughScan.apply(scan.token, from_input, scan, self._forgets(seen))
             else:
-                values = self._scan(from_input, from_hidden, self._forgets(starts, seen))
+                values = self._scan(from_input, from_hidden, self._forgets(seen))
         if role.is_central and role.per_group > 1:  # each agent's head reads the cells of all in its group
             by_group = values.unflatten(0, (-1, role.per_group, role.twins)).movedim(1, 3).flatten(3)
             values = repeated(by_group, len(by_group) * role.per_group).flatten(0, 1)
@@ -88,9 +81,9 @@ class StackedRecurrent(Network):
         memory.update(zip(keys, self._step(from_input, from_hidden, state), strict=True))
         return memory[keys[0]]
 
-    def _forgets(self, starts: Tensor | None, seen: Seen) -> Tensor:
+    def _forgets(self, seen: Seen) -> Tensor:
         """By (copy, frame): whether the memory is blank before it."""
-        role, (seeds, frames, _) = self.role, seen.market.shape
+        role, starts, (seeds, frames, _) = self.role, seen.starts, seen.market.shape
         forgets = seen.market.new_zeros(seeds, 1, frames, dtype=torch.bool) if starts is None else starts.clone()
         forgets[..., :: role.cohort.sequence] = True
         copies = role.per_seed * role.twins
