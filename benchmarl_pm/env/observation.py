@@ -5,7 +5,7 @@ import pandas as pd
 
 from benchmarl_pm.env.config import Rules
 from benchmarl_pm.market import Market
-from benchmarl_pm.market.features import feature_panel, standardise
+from benchmarl_pm.market.features import definition, feature_panel, standardise
 from benchmarl_pm.market.inputs import Inputs
 from benchmarl_pm.portfolio.arrays import Array, Tables, float32, namespace
 from benchmarl_pm.portfolio.simulator import following
@@ -37,7 +37,7 @@ class Observer(Tables):
         returns = rules.return_scale * relative_returns(market)
         features = [_across_assets(inputs.factors, market.eligible)]
         if rules.features:
-            features.insert(0, _across_assets(feature_panel(market, rules.features), market.eligible))
+            features.insert(0, named_features(market, rules.features))
         if rules.foresight:
             features.append(following(returns)[..., None])
         if self.per_asset:
@@ -94,6 +94,13 @@ def relative_returns(market: Market) -> np.ndarray:
     """Log returns less the benchmark's, and 0 where an asset has no return."""
     has_return = market.tradable & (market.return_spans > 0)
     return (np.log1p(market.returns * has_return) - np.log1p(market.benchmark_returns)[:, None]) * has_return
+
+
+def named_features(market: Market, names: tuple[str, ...]) -> np.ndarray:
+    """(bars, assets, features): z-scores across the assets, but for those on each asset's own scale. 0 if missing."""
+    values = feature_panel(market, names)
+    own = np.where(market.eligible[..., None], np.nan_to_num(values), 0)
+    return np.where([definition(name).own_scale for name in names], own, _across_assets(values, market.eligible))
 
 
 def volatility_signals(market: Market, with_vix: bool) -> np.ndarray:

@@ -3,6 +3,7 @@
 A number in a name is a window in bars. A feature is NaN until its window has filled, and wherever it is undefined.
 """
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -12,6 +13,10 @@ import pandas as pd
 
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market.panel import Market
+
+VOLATILITY_BARS = 63
+OWN_SCALE_LIMIT = 5  # standard deviations, at which a feature on the asset's own scale is clipped
+_LEAST_OBSERVED = 10
 
 
 def lag(values: np.ndarray, bars: int) -> np.ndarray:
@@ -77,6 +82,33 @@ def volatility(market: Market, window: int) -> np.ndarray:
     """The standard deviation of log returns, per bar."""
     returns = _bar_returns(market)
     return _once_filled(market, np.sqrt(_covariance(returns, returns, window).clip(0)), window)
+
+
+def per_bar(returns: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    """Each return scaled to the size of one bar's, and NaN where none was observed."""
+    return returns / np.sqrt(np.where(spans > 0, spans, np.nan))
+
+
+def recent_variance(market: Market, span: int = VOLATILITY_BARS) -> np.ndarray:
+    """The exponential mean of squared returns, per bar; NaN until some are observed."""
+    squares = pd.DataFrame(per_bar(market.returns, market.return_spans) ** 2)
+    variance = squares.ewm(span=span, min_periods=_LEAST_OBSERVED).mean().to_numpy()
+    return np.where(variance > 0, variance, np.nan)
+
+
+def scaled_return(market: Market, window: int, skip: int = 0) -> np.ndarray:
+    """The log return from `window` to `skip` bars ago, over the standard deviation σ √h of a return of h bars."""
+    horizon = window - skip
+    scaled = lag(momentum(market, horizon), skip) / np.sqrt(recent_variance(market) * horizon)
+    return scaled.clip(-OWN_SCALE_LIMIT, OWN_SCALE_LIMIT)
+
+
+def price_zscore(market: Market, window: int) -> np.ndarray:
+    """The log price less its mean over the window, in the window's standard deviations."""
+    level = np.log(market.close)
+    distance = np.log(market.last_close) - rolling_mean(level, window, window // 2)
+    score = _once_filled(market, distance / np.sqrt(_covariance(level, level, window)), window - 1)
+    return score.clip(-OWN_SCALE_LIMIT, OWN_SCALE_LIMIT)
 
 
 def average_distance(market: Market, window: int) -> np.ndarray:
@@ -159,6 +191,7 @@ def volume_flow(market: Market, window: int) -> np.ndarray:
 class Feature(NamedTuple):
     compute: Callable[[Market], np.ndarray]
     needs: tuple[str, ...] = ()  # fields besides the close
+    own_scale: bool = False  # comparable between assets as it is, so learners see it without z-scores across them
 
 
 _TECHNICAL = {
@@ -199,10 +232,25 @@ def available(market: Market, names: Iterable[str] = RICH) -> tuple[str, ...]:
     return tuple(name for name in names if not _missing(market, name))
 
 
+def definition(name: str) -> Feature:
+    """One of `FEATURES`, or a feature on the asset's own scale, whose name gives its window."""
+    if name in FEATURES:
+        return FEATURES[name]
+    if found := re.fullmatch(r"scaled_return_(\d{1,9})(?:_(\d{1,9}))?", name):
+        window, skip = int(found[1]), int(found[2] or 0)
+        if window <= skip:
+            raise InputError(f"the feature {name} covers no bar: its window must be longer than the {skip} it skips")
+        return Feature(partial(scaled_return, window=window, skip=skip), own_scale=True)
+    if found := re.fullmatch(r"price_zscore_(\d{1,9})", name):
+        if int(found[1]) < 4:
+            raise InputError(f"the feature {name} has too few prices for a deviation: give it at least 4 bars")
+        return Feature(partial(price_zscore, window=int(found[1])), own_scale=True)
+    choices = ", ".join([*FEATURES, "scaled_return_BARS", "scaled_return_BARS_SKIP", "price_zscore_BARS"])
+    raise InputError(f"there is no feature {name!r}: choose from {choices}")
+
+
 def _missing(market: Market, name: str) -> list[str]:
-    if name not in FEATURES:
-        raise InputError(f"there is no feature {name!r}: choose from {', '.join(FEATURES)}")
-    return [field for field in FEATURES[name].needs if getattr(market, field) is None]
+    return [field for field in definition(name).needs if getattr(market, field) is None]
 
 
 def feature(market: Market, name: str) -> np.ndarray:
@@ -210,7 +258,7 @@ def feature(market: Market, name: str) -> np.ndarray:
     if missing := _missing(market, name):
         raise InputError(f"the feature {name} needs {' and '.join(missing)}, which the data lacks: leave it out")
     with np.errstate(divide="ignore", invalid="ignore"):
-        values = FEATURES[name].compute(market)
+        values = definition(name).compute(market)
     return np.ascontiguousarray(np.where(np.isfinite(values), values, np.nan))
 
 

@@ -3,11 +3,11 @@
 import numpy as np
 
 from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.market.features import VOLATILITY_BARS, per_bar
 from benchmarl_pm.market.past import Past
 from benchmarl_pm.portfolio.limits import Limits
 from benchmarl_pm.portfolio.mandate import Mandate
 from benchmarl_pm.portfolio.region import Region
-from benchmarl_pm.portfolio.risk import VOLATILITY_BARS, per_bar
 from benchmarl_pm.portfolio.schedule import bars_per_decision
 from benchmarl_pm.portfolio.simulator import Simulator
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market import Market
+from benchmarl_pm.market.features import VOLATILITY_BARS, per_bar
 from benchmarl_pm.market.inputs import Inputs
 from benchmarl_pm.market.panel import SAME_CLOSE
 from benchmarl_pm.portfolio.arrays import Array, Tables, namespace, total
@@ -14,7 +15,6 @@ from benchmarl_pm.portfolio.costs import Costs, Trading
 from benchmarl_pm.portfolio.limits import FULLY_INVESTED, Limits
 from benchmarl_pm.portfolio.mandate import Mandate
 from benchmarl_pm.portfolio.projection import ROUNDING
-from benchmarl_pm.portfolio.risk import VOLATILITY_BARS, per_bar
 from benchmarl_pm.portfolio.schedule import Rebalance, decision_closes
 
 

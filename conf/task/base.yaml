@@ -73,7 +73,7 @@ dsr_bars: 252 # 1/η of the differential Sharpe ratio
 lookback: 60 # bars of log returns less the benchmark's; or a list, one an agent
 return_scale: 1 # multiplies those returns
 market_signals: true # the benchmark's vol20 and vol20/vol60, and the VIX
-features: [] # per-asset features by name (docs/hierarchy.md), standardised across assets
+features: [] # per-asset features by name (docs/learners.md), such as momentum_60 or scaled_return_252
 foresight: false # true: show the next bar's returns. A leak on purpose, to check that learning works
 layout: flat # flat, or per_asset: a row for each asset
 

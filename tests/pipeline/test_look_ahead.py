@@ -17,7 +17,8 @@ from tests.making import MARKET, SHORT, launch_bare, weights, without_reports
 CUT = pd.Timestamp("2015-04-08")  # a week into a new quarter, and no week's or month's end
 DISCRETE = {"iql", "qmix", "vdn"}
 MODES = ("optimizer", "consensus", "alpha", "regime", "arbiter")
-FACTORS = "task.factors=[factor.csv] task.series=[series.csv] task.features=[rsi_14,atr_14,volume_shock_20,beta_60]"
+FEATURES = "rsi_14,atr_14,volume_shock_20,beta_60,scaled_return_1,scaled_return_63_5,price_zscore_21"
+FACTORS = f"task.factors=[factor.csv] task.series=[series.csv] task.features=[{FEATURES}]"
 SHORTS = "task.limits.min_weight=-0.5 task.limits.net=[-1,1] task.limits.max_gross=2 task.borrow_bps=100"
 STEADY = "task.limits.volatility=0.08 task.limits.max_turnover=0.1"
 WINDOWS = "protocol.validation_months=2 protocol.test_months=1"
