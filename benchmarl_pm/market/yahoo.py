@@ -3,7 +3,6 @@
 import hashlib
 import logging
 import re
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import date, timedelta
@@ -11,12 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import platformdirs
 import pyarrow as pa
 
 from benchmarl_pm.core import storage
 from benchmarl_pm.core.errors import InputError, RunError
-from benchmarl_pm.market import sessions
+from benchmarl_pm.market import downloads, sessions
 from benchmarl_pm.market.bars import FIELDS, Listing, Quotes, adjust, some, stamp
 from benchmarl_pm.market.limits import check_panel
 from benchmarl_pm.market.periods import Period
@@ -24,12 +22,6 @@ from benchmarl_pm.market.sessions import Frequency
 from benchmarl_pm.market.source import Source
 from benchmarl_pm.market.universe import Universe
 
-OFFLINE = """These work offline:
-  python -m benchmarl_pm.run task=sample_pm
-  python -m benchmarl_pm.run data=files data.path=FILE_OR_FOLDER
-  python -m benchmarl_pm.run data=synthetic"""
-
-_BACK_OFF = (1, 3, 9)  # seconds to wait after each failure
 _TIMEOUT = (10, 30)  # seconds to connect, and to read
 _REACH = {"1m": 7, "5m": 59, "15m": 59, "30m": 59, "1h": 729}  # days back that one request can go
 _MARGIN = timedelta(10)  # kept past the span, to show that a last day without a bar was a holiday
@@ -93,21 +85,20 @@ def lacks_history(ticker: str, source: Source, universe: Universe, *, refresh: b
 def _entry(ticker: str, source: Source, span: Period) -> Path:
     """An entry serves one request only, so no other task's download can change a cached run."""
     digest = hashlib.sha256(f"{ticker} {span} {source.interval} {source.timezone}".encode()).hexdigest()[:16]
-    folder = Path(source.cache or platformdirs.user_cache_path("benchmarl_pm")).expanduser() / "yahoo-1"
+    folder = downloads.cache_folder(source) / "yahoo-1"
     return folder / f"{re.sub(r'[^A-Za-z0-9]', '_', ticker)[:20]}-{digest}.parquet"
 
 
 def _through_cache(ticker: str, source: Source, universe: Universe, span: Period, refresh: bool) -> pd.DataFrame:
     path = _entry(ticker, source, span)
-    if not refresh and (bars := _stored(path)) is not None:
-        return bars
-    with storage.locked(path.with_suffix(".lock"), wait=True):
-        if not refresh and (bars := _stored(path)) is not None:  # another process got there first
-            return bars
+
+    def download() -> pd.DataFrame:
         bars, final = _download(ticker, source, universe, span)
         if final:
             storage.write(path, bars.to_parquet(index=False, write_page_checksum=True))
         return bars
+
+    return downloads.through_cache(path, _stored, download, refresh)
 
 
 def _stored(path: Path) -> pd.DataFrame | None:
@@ -185,7 +176,7 @@ def _history(ticker: str, first: date, interval: str) -> tuple[pd.DataFrame, dic
         raise _NoPricesError("not a Yahoo symbol")
     # Mends prices that are 100 times too large, and missing adjustments. An index has neither, and a rate may jump.
     repair = interval == "1d" and not ticker.startswith("^")
-    for pause in (*_BACK_OFF, None):
+    for _ in downloads.attempts():
         try:
             with _raising(yfinance.config.debug):
                 quote = yfinance.Ticker(ticker)
@@ -204,13 +195,10 @@ def _history(ticker: str, first: date, interval: str) -> tuple[pd.DataFrame, dic
         except Exception as error:  # yfinance passes on whatever its HTTP client or JSON parser raises
             if getattr(getattr(error, "response", None), "status_code", None) == 404:
                 raise _NoPricesError("not found") from error
-            reason = f"{type(error).__name__}: {str(error).partition(' See http')[0][:120]}"
-            failure = f"Yahoo cannot be reached for {ticker} ({reason})."
+            failure = f"Yahoo cannot be reached for {ticker} ({downloads.reason(error)})."
             if isinstance(error, DNSError):  # there is no network to wait for
                 break
-        if pause is not None:
-            time.sleep(pause)
-    raise RunError(f"{failure} {OFFLINE}")
+    raise RunError(f"{failure} {downloads.OFFLINE}")
 
 
 @contextmanager

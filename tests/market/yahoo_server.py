@@ -8,7 +8,7 @@ import pandas as pd
 import yfinance
 from curl_cffi import requests
 
-from benchmarl_pm.market import sessions, yahoo
+from benchmarl_pm.market import downloads, sessions
 from tests.market.cases import closes, load
 
 ZONE = "America/New_York"
@@ -60,6 +60,6 @@ def serve(cache, monkeypatch):
     server = Yahoo(cache)
     yfinance.set_tz_cache_location(str(cache / "yfinance"))
     monkeypatch.setattr(requests.Session, "request", lambda _, *args, **kwargs: server.request(*args, **kwargs))
-    monkeypatch.setattr(yahoo, "time", SimpleNamespace(sleep=server.pauses.append))
+    monkeypatch.setattr(downloads, "time", SimpleNamespace(sleep=server.pauses.append))
     monkeypatch.setattr(sessions, "now", lambda timezone: pd.Timestamp("2024-03-06 12:05"))
     return server
