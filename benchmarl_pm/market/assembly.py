@@ -43,7 +43,7 @@ def assemble(
     if kept.sum() < 2:
         raise InputError(f"the prices in {source} never move. Check that the right columns are read")
     frequency = Frequency.before(universe.judged_from, dates[kept])
-    calendar.check_steady(dates[kept], frequency, universe.judged_from, str(source))
+    calendar.check_steady(dates[kept], frequency, universe.judged_from, source.calendar, str(source))
     calendar.check_no_hole(dates[~closed], span.last, source.calendar, str(source))
     if not latest:
         _require_test_covered(dates[~closed][-1], frequency, source, universe.test)
@@ -85,9 +85,10 @@ def finished_dates(
 def _require_test_covered(last_bar: pd.Timestamp, frequency: Frequency, source: Source, test: Period) -> None:
     if not frequency.reaches(last_bar, test.last, source.calendar):
         shorter = f", as in 'task.test=[{test.first},{last_bar.date()}]'" if last_bar.date() > test.first else ""
+        refresh = " (`benchmarl-pm data --refresh` downloads it)" * (source.source == "french")
         raise InputError(
             f"task.test ({test}) runs past the data: {source} ends on {stamp(last_bar)}. "
-            f"Use newer data, or end the test by then{shorter}"
+            f"Use newer data{refresh}, or end the test by then{shorter}"
         )
 
 

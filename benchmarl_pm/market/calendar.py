@@ -72,7 +72,7 @@ def aligned(bars: pd.DataFrame, tickers: Collection[str], spacing: str) -> tuple
     return pd.concat([own, bars[~chosen]]), notes if moved else []
 
 
-def check_steady(dates: pd.DatetimeIndex, frequency: Frequency, judged_from: date, name: str) -> None:
+def check_steady(dates: pd.DatetimeIndex, frequency: Frequency, judged_from: date, calendar: str, name: str) -> None:
     """Refuse a change of frequency, which would put every yearly figure wrong."""
     distinct, counts = np.unique(dates.normalize(), return_counts=True)
     days = pd.DatetimeIndex(distinct)
@@ -96,7 +96,7 @@ def check_steady(dates: pd.DatetimeIndex, frequency: Frequency, judged_from: dat
         )
 
     if frequency.spacing in ("intraday", "daily"):
-        _check_length_of_week(days, judged_from, name)
+        _check_length_of_week(days, judged_from, calendar, name)
 
 
 def check_no_hole(dates: pd.DatetimeIndex, last: date, calendar: str, name: str) -> None:
@@ -135,12 +135,17 @@ def check_bar_count(dates: pd.DatetimeIndex, period: Period, frequency: Frequenc
         )
 
 
-def _check_length_of_week(days: pd.DatetimeIndex, judged_from: date, name: str) -> None:
+def _check_length_of_week(days: pd.DatetimeIndex, judged_from: date, calendar: str, name: str) -> None:
     """Quarter by quarter, from the last one before the periods that are judged."""
     quarter = 60
     start = max(int(days.searchsorted(pd.Timestamp(judged_from))) - quarter, 0)
     starts = [*range(start, len(days) - quarter, quarter), max(len(days) - quarter, start)]
     weeks = [int(trading_weekdays(days[first : first + quarter]).sum()) for first in starts]
+    if max(weeks) == 5:  # a shorter week may be the exchange's doing: New York closed on Wednesdays in late 1968
+        for index in np.flatnonzero(np.array(weeks) < 5):
+            quoted = days[starts[index] : starts[index] + quarter]
+            closed = pd.bdate_range(quoted[0], quoted[-1]).difference(open_days(calendar, quoted[0], quoted[-1]))
+            weeks[index] = int(trading_weekdays(quoted.union(closed)).sum())
     for first, week in zip(starts, weeks, strict=True):
         if week != weeks[0]:
             raise InputError(

@@ -14,6 +14,7 @@ from benchmarl_pm.market.asset_tables import with_membership
 from benchmarl_pm.market.bars import Quotes, some
 from benchmarl_pm.market.files import file_quotes
 from benchmarl_pm.market.frames import frame_quotes
+from benchmarl_pm.market.french import french_quotes
 from benchmarl_pm.market.panel import SAME_CLOSE, Market
 from benchmarl_pm.market.periods import Period
 from benchmarl_pm.market.references import carry
@@ -108,6 +109,8 @@ def fetch(
             raise InputError("these prices were a DataFrame: give them as prices=, or as data=files data.path=...")
         case "files":
             return file_quotes(Path(source.path or ""), source, rate=rate, vix=universe.vix)
+        case "french":
+            return french_quotes(source, universe, refresh=refresh, cached=cached)
         case "sample":
             return sample_quotes()
         case "synthetic":

@@ -36,7 +36,7 @@ class Market:
     tickers: tuple[str, ...]
     close: np.ndarray
     bars_per_year: float
-    source: str  # yahoo, files, sample or synthetic
+    source: str  # yahoo, french, files, sample or synthetic
     max_stale_days: int = 20
     open: np.ndarray | None = None
     high: np.ndarray | None = None

@@ -1,6 +1,7 @@
 """Where prices come from, and how to read them."""
 
 import codecs
+import re
 from dataclasses import dataclass
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
@@ -17,6 +18,7 @@ class Reading:
 
     values: Literal["prices", "returns", "percent_returns"] = "prices"
     adjusted: bool = False
+    weighting: Literal["value", "equal"] = "value"
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     decimal: Literal["point", "comma"] | None = None
     date_column: str | None = None
@@ -45,9 +47,11 @@ class Reading:
 class Source(Reading):
     """The `data` group. Each file in `conf/data/` explains its own keys; the other sources never read them."""
 
-    source: Literal["yahoo", "files", "frame", "sample", "synthetic"]
+    source: Literal["yahoo", "french", "files", "frame", "sample", "synthetic"]
     path: str | None = None
     cache: str | None = None
+    dataset: str = "30_Industry_Portfolios_daily"
+    factors: str = "F-F_Research_Data_Factors_daily"
     interval: Literal["1d", "1h", "30m", "15m", "5m", "1m"] = "1d"
     close_hour: Annotated[float, Interval(gt=0, le=24)] = 16
     calendar: str = "XNYS"
@@ -60,6 +64,9 @@ class Source(Reading):
         super().__post_init__()
         if self.source == "files" and not self.path:
             raise InputError("data=files needs data.path=FILE_OR_FOLDER")
+        for key, name in ("dataset", self.dataset), ("factors", self.factors):
+            if not re.fullmatch(r"[\w-]+(?<!_CSV)", name, re.ASCII):  # it goes into a URL and a path
+                raise InputError(f"data.{key}={name}: give a file's name less _CSV.zip, as in 49_Industry_Portfolios")
 
     def __str__(self) -> str:
         return {"files": str(self.path), "frame": "the table of prices"}.get(self.source, f"data={self.source}")

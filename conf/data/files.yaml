@@ -3,6 +3,7 @@ source: files
 path: ??? # a file, or a folder of them
 values: prices # or returns (0.01 is 1%) or percent_returns, which are compounded into prices
 adjusted: false # true: you vouch that the prices are adjusted for splits, so a large move is real
+weighting: value # or equal: which table to read in a file from Kenneth French's library
 
 # --- Needed only where a file leaves room for doubt; the message then names the key.
 date_order: null # dmy, mdy or ymd, for dates such as 01/02/2024

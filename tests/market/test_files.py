@@ -44,8 +44,9 @@ def test_vendors_exports_read_as_expected(shared):
             assert len(own) == row.rows
             assert list(own["date"].iloc[[0, -1]]) == [pd.Timestamp(row.first_date), pd.Timestamp(row.last_date)]
             assert list(own["close"].iloc[[0, -1]]) == pytest.approx([row.first_value, row.last_value], abs=6e-5)
-    with pytest.raises(InputError, match="look like returns"):
-        read_bars(shared / "exports/kenfrench_10_industry_monthly.csv")
+    industries = wide(read_bars(shared / "exports/kenfrench_10_industry_monthly.csv"))
+    assert industries.shape == (41, 10)
+    assert industries.loc["1926-07-31", "Durbl"] == pytest.approx(115.55)
 
 
 @pytest.mark.parametrize("seed", range(150))

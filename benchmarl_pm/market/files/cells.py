@@ -3,6 +3,8 @@
 import csv
 import io
 import re
+import zipfile
+import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,11 +17,13 @@ import pyarrow.parquet as pq
 import python_calamine
 
 from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.market.bars import some
 from benchmarl_pm.market.limits import MAX_BYTES, MAX_ROWS, check_size
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
-SUFFIXES = (".csv", ".tsv", ".txt", ".gz", *PARQUET, *WORKBOOKS)
+SUFFIXES = (".csv", ".tsv", ".txt", ".gz", *PARQUET, *WORKBOOKS, "_csv.zip")  # other zips are a folder's leftovers
+ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)  # the last for a password or an unknown method
 _DELIMITERS = "\t;|,"  # the comma last, since it also occurs inside numbers and dates
 
 
@@ -62,7 +66,7 @@ def read_sheets(path: Path, encoding: str | None) -> list[Sheet]:
         if path.suffix.lower() in PARQUET:
             return [_parquet(path)]
         return _workbook(path) if path.suffix.lower() in WORKBOOKS else [_delimited(path, encoding)]
-    except (OSError, csv.Error, pa.ArrowException, python_calamine.CalamineError) as error:
+    except (OSError, csv.Error, pa.ArrowException, python_calamine.CalamineError, *ZIP_ERRORS) as error:
         fix = "If it is cut off, download it again; otherwise save it as CSV, Parquet or Excel"
         raise InputError(f"{path} cannot be read as a table ({error}). {fix}") from error
 
@@ -152,11 +156,23 @@ def _delimited(path: Path, encoding: str | None) -> Sheet:
 def _utf8(path: Path, encoding: str | None) -> bytes:
     from bs4 import UnicodeDammit  # slow to import
 
-    with pa.input_stream(path, compression="gzip" if path.suffix.lower() == ".gz" else None) as stream:
-        content = stream.read(MAX_BYTES + 1)
+    content = _unpacked(path)
     check_size(path, len(content), MAX_BYTES, "bytes or more")
     text = UnicodeDammit(content, [encoding] if encoding else [], user_encodings=["utf-8", "windows-1252"])
     return (text.unicode_markup or "").encode()
+
+
+def _unpacked(path: Path) -> bytes:
+    """The file's bytes, up to one more than the limit."""
+    if path.suffix.lower() != ".zip":
+        with pa.input_stream(path, compression="gzip" if path.suffix.lower() == ".gz" else None) as stream:
+            return stream.read(MAX_BYTES + 1)
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
+        if len(names) != 1 or not names[0].lower().endswith((".csv", ".tsv", ".txt")):
+            raise InputError(f"{path} holds {some(names) or 'nothing'}, not one CSV file. Unpack it, and read that")
+        with archive.open(names[0]) as member:
+            return member.read(MAX_BYTES + 1)
 
 
 def _table(rows: list[list[str]]) -> pa.Table:

@@ -70,7 +70,7 @@ def find_tables(grid: Sheet, reading: Reading) -> list[Table]:
     else:
         fix = "Add a line of names, or give the price's position, as in data.price_column=5 for the fifth column"
         raise grid.fault(first, f"the dates have no header above them. {fix}")
-    title = grid.path.name.removesuffix(".gz").rsplit(".", 1)[0]
+    title = grid.path.name.removesuffix(".gz").removesuffix(".zip").rsplit(".", 1)[0]
     table = Table(grid.take(slice(start, None)), names, tickers, date, max(start, 1), title, headers)
     table = replace(table, date=best) if (best := table.find(wanted)) in dated else table
     return _blocks(table) if len(dated) > 1 or names.count(names[date]) > 1 else [table]

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from benchmarl_pm.market.adjustment import compounded, split_adjusted
 from benchmarl_pm.market.bars import FIELDS, Quotes, adjust, listings_of, some
 from benchmarl_pm.market.checks import check_adjusted_close, looks_like_returns
 from benchmarl_pm.market.currencies import currency_in, row_currencies
+from benchmarl_pm.market.files import french
 from benchmarl_pm.market.files.cells import SUFFIXES, Sheet, distinct, matches, read_sheets
 from benchmarl_pm.market.files.dates import is_date, read_dates
 from benchmarl_pm.market.files.header import Table, dated_rows, find_tables, is_cut_off
@@ -52,9 +54,14 @@ def file_quotes(
     path = path.expanduser()
     files = _files(path)
     check_size(path, sum(file.stat().st_size for file in files), MAX_BYTES, "bytes")
-    parts, rows, synthetic = [], 0, False
+    parts, ready, notes, rows, synthetic = [], [], [], 0, False
     for file in files:
         tables = _tables(file, reading)
+        if vintage := french.vintage(tables[0]):
+            bars, remarks = _read_french(tables[0], reading, prices, rate)
+            ready.append(bars)
+            notes += [f"{file.name} is from the data library of Eugene Fama and Kenneth French ({vintage}).", *remarks]
+            continue
         origin = tables[0].find(["source"])
         synthetic |= origin is not None and tables[0].body.columns[origin][0].as_py() == "synthetic"
         while tables:  # dropped once read, since the text is several times the size of the numbers
@@ -62,15 +69,36 @@ def file_quotes(
             bars = adjust(bars, mark=True) if reading.values == "prices" else bars  # a blank return dates a price
             parts.append(without_repeats(daily_if_so(in_order(bars))))
             check_size(path, rows := rows + len(parts[-1]), MAX_ROWS, "prices or more")
-    if not any(part["close"].count() for part in parts):
+    if any(part["close"].count() for part in parts):
+        bars, names = to_tickers(_joined(parts))
+        check_spellings(bars)
+        is_price = reading.values == "prices"
+        bars, changes = split_adjusted(bars) if is_price else compounded(bars, reading.values, rate, vix)
+        ready.append(bars)
+        notes += [*names, *changes]
+    if not any(len(bars) for bars in ready):
         raise InputError(f"{path} has dates but no prices")
-    if len(parts) > 1:
-        labels = {n: union_categoricals([p.pop(n) for p in parts], sort_categories=True) for n in ("ticker", "file")}
-        parts = [without_repeats(in_order(pd.concat(parts, ignore_index=True).assign(**labels)))]
-    bars, names = to_tickers(parts[0])
-    check_spellings(bars)
-    bars, changes = split_adjusted(bars) if reading.values == "prices" else compounded(bars, reading.values, rate, vix)
-    return Quotes(*listings_of(bars, adjusted=reading.adjusted), (*names, *changes), synthetic)
+    return Quotes(*listings_of(_joined(ready), adjusted=reading.adjusted), tuple(dict.fromkeys(notes)), synthetic)
+
+
+def _joined(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    """Several tables' bars as one. `parts` is emptied, to free its memory."""
+    if len(parts) == 1:
+        return parts.pop()
+    labels = {n: union_categoricals([p.pop(n) for p in parts], sort_categories=True) for n in ("ticker", "file")}
+    bars = pd.concat(parts, ignore_index=True).assign(**labels)
+    parts.clear()
+    return without_repeats(in_order(bars))
+
+
+def _read_french(table: Table, reading: Reading, prices: bool, rate: str | None) -> tuple[pd.DataFrame, list[str]]:
+    """Such a file holds percent returns unless the user says fractions. It is compounded alone, on its own dates."""
+    reading = reading if reading.values == "returns" else replace(reading, values="percent_returns")
+    bars = _read(french.chosen_table(table, reading.weighting), reading, False, rate)
+    bars = without_repeats(in_order(french.with_market(bars)))
+    if not prices or not bars["close"].count():
+        return bars.dropna(subset="close"), []
+    return french.as_prices(bars, reading.values, rate)
 
 
 def _files(path: Path) -> list[Path]:
@@ -78,7 +106,7 @@ def _files(path: Path) -> list[Path]:
         raise InputError(f"{path} does not exist (looked from {Path.cwd()}). Check data.path")
     if not path.is_dir():
         return [path]
-    files = [file for file in sorted(path.iterdir()) if file.suffix.lower() in SUFFIXES and file.is_file()]
+    files = [file for file in sorted(path.iterdir()) if file.name.lower().endswith(SUFFIXES) and file.is_file()]
     files = [file for file in files if not file.name.lower().startswith((".", "~$", "readme", "license"))]
     if not files:
         raise InputError(f"{path} holds no file that ends in {', '.join(SUFFIXES)}. Check data.path")
