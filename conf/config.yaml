@@ -1,11 +1,11 @@
 defaults:
   - _self_
-  - data: yahoo # before the task, so that a task can choose its own
+  - data: yahoo # these two come before the task, so that a task can choose its own
+  - protocol: split
   - task/base # so that a task's file need only hold what differs
   - task: sector_pm
   - diversity/base
   - diversity: correlation
-  - protocol: split
   - algorithm: ippo # a learner brings the groups experiment, model and learner with it
   - preset: null
   - override hydra/help: benchmarl_pm

@@ -132,6 +132,8 @@ class PortfolioTask(Task):
     DEFENSIVE15 = None
     HEALTHCARE10 = None
     BROAD50 = None
+    INDUSTRIES = None
+    FUTURES = None
 
     @staticmethod
     def associated_class() -> type[PortfolioClass]:

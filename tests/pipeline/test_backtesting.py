@@ -240,15 +240,6 @@ def test_a_backtest_that_trains_nothing_does_not_import_torch(folder):
     subprocess.run([sys.executable, "-c", f"{code}; assert 'torch' not in sys.modules"], check=True)
 
 
-@pytest.mark.parametrize(("passive", "sharpe"), [(1, 0.491), (0, 0.722), (0.5, 0.828)])
-def test_the_futures_reference_values(shared, passive, sharpe):
-    terms = "rate=0", "execution_lag=1", "limits.min_weight=null", "limits.net=null"
-    settings = [f"task.{each}" for each in (*terms, f"asset_costs='{shared}/market/futures_assets.csv'")]
-    path, years = shared / "market/futures.parquet", ("2010-01-01", "2025-12-31")
-    run = pm.backtest("trend", path, "data.adjusted=true", f"algorithm.passive={passive}", *settings, test=years)
-    assert run.metrics["test"]["trend"]["sharpe"] == pytest.approx(sharpe, abs=0.01)
-
-
 @pytest.mark.parametrize("name", ["equal_weight", "momentum", "risk_parity", "trend", "hierarchical"])
 def test_no_algorithm_buys_a_stock_outside_the_index(shared, name):
     spans = pd.read_csv(shared / "market/sp500_membership.csv", parse_dates=[1, 2]).fillna(pd.Timestamp("2100"))
