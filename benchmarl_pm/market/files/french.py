@@ -26,17 +26,18 @@ def vintage(table: Table) -> str | None:
 
 def chosen_table(table: Table, weighting: str) -> Table:
     """The first of the stacked tables or, where that is weighted otherwise, the first with the `weighting`."""
-    labels, beside = table.body.columns[table.date], table.date + 1
+    labels, beside = table.body.columns[table.date], (table.date + 1) % len(table.names)
     dated = is_date(labels)
     dates_above = np.cumsum(dated)
     is_header = matches(table.body.columns[beside], f"^{re.escape(table.names[beside])}$")
     # A title has words in place of a date, and then the header again before any date.
     is_title = matches(labels, "[a-z]") & ~dated & ~is_header & np.isin(dates_above, dates_above[is_header])
     rows = np.flatnonzero(is_title).tolist()
-    titles = [" ".join(table.above[-2]).lower(), *(labels[row].as_py().lower() for row in rows)]
+    first_title = " ".join(table.above[-2]) if len(table.above) > 2 else ""
+    titles = [title.lower() for title in (first_title, *(labels[row].as_py() for row in rows))]
 
     chosen = 0
-    if re.search("(value|equal).weight", titles[0]) and len(table.above) > 2:
+    if re.search("(value|equal).weight", titles[0]):
         chosen = next((index for index, title in enumerate(titles) if weighting in title), -1)
     if chosen < 0:
         raise table.fault(f"no table is {weighting}-weighted. Change data.weighting")
