@@ -43,9 +43,12 @@ def test_the_same_zips_as_files_give_the_same_market(server, tmp_path):
         (tmp_path / name).write_bytes(content)
     (tmp_path / "leftover.zip").write_bytes(zipped("", ["a.pdf", "b.pdf"]))
     downloaded = load(server.data, tickers=NAMES, **TASK)
-    for values in "prices", "percent_returns":
+    for values, own in ("prices", closes()), ("percent_returns", 100 * closes().pct_change()):
+        own.to_csv(tmp_path / "own.csv")  # read as `values` says, beside the library's files
         read = load({"source": "files", "path": str(tmp_path), "values": values}, tickers=NAMES, **TASK)
         assert read.content_hash == downloaded.content_hash
+        found = wide(read_bars(tmp_path, values=values))["AAA"].dropna()
+        assert_allclose(found / found.iloc[0], closes()["AAA"] / closes()["AAA"].iloc[0])
 
 
 def test_the_cache_serves_until_it_is_refreshed_or_damaged(server, tmp_path):

@@ -23,7 +23,7 @@ def files(group):
     [
         *files("algorithm"),
         *files("preset"),
-        *(f"{task} algorithm=hrp" for task in files("task")),
+        *(f"{task} algorithm=hrp data=synthetic" for task in files("task")),
         "diversity=distance",
         "algorithm=isac model=layers/asset_wise task.episode_length=10",
         "algorithm=direct model=layers/gru protocol=rolling",
