@@ -15,10 +15,10 @@ def assets(count: int) -> str:
     return f"task.tickers=[{','.join(f'S{number}' for number in range(count))}]"
 
 
-FAST, DIRECT = "experiment.max_n_frames=80800", "preset=recommended experiment.max_n_frames=8320"
+FAST, DIRECT = "experiment.max_n_frames=80800", "preset=recommended"
 INTRADAY = "data.interval=15m task.history_days=10 task.train=[2014-01-01,2014-09-30]"
 INTRADAY += " task.validation=[2014-10-01,2014-12-31] task.test=[2015-01-01,2015-12-31]"
-ASSET_WISE = "model=layers/asset_wise experiment.max_n_frames=2000 task.test=[2015-01-01,2015-12-31]"
+ASSET_WISE = "model=layers/asset_wise experiment.max_n_frames=20000 task.test=[2015-01-01,2015-12-31]"
 WIDE = "model.num_cells=[256,256,100] critic_model.num_cells=[256,256,100]"
 SPECIALISTS = "task.specialists=[[S0,S1,S2],[S3,S4,S5]] task.reward=[dsr,log_return] task.lookback=[20,60]"
 MANY = "data=synthetic experiment.max_n_frames=8080 diversity=correlation,tv diversity.weight=range(0,1,0.1)"
@@ -39,14 +39,22 @@ CASES = {
     "diversity=distance": f"{FAST} diversity=distance",
     "Asset-wise IPPO, 50 assets": f"{ASSET_WISE} {assets(50)}",
     "Asset-wise IPPO, 500 assets": f"{ASSET_WISE} {assets(500)}",
-    "Direct, MLP, daily": "algorithm=direct experiment.max_n_frames=20000",
+    "Direct, MLP, daily": "algorithm=direct experiment.max_n_frames=80000",
     "Recommended preset, 50 assets": f"{DIRECT} {assets(50)}",
     "Recommended preset, 500 assets": f"{DIRECT} {assets(500)}",
 }
 
 
+def compile_kernels(scratch: Path) -> None:
+    """They are cached, so that no later run's time includes this."""
+    for model in "mlp", "gru", "asset_wise":
+        launch(
+            "data=synthetic", f"model=layers/{model}", "experiment.max_n_iters=1", folder=scratch / f"warm-up {model}"
+        )
+
+
 def measure(scratch: Path) -> list[dict]:
-    launch("data=synthetic", "experiment.max_n_frames=8080", folder=scratch / "warm-up")
+    compile_kernels(scratch)
     rows = []
     for number, (work, case) in enumerate(CASES.items()):
         overrides = "data=synthetic", *case.split()
