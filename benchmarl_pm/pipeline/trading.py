@@ -89,6 +89,8 @@ def objective_of(plan: Plan, record: Record, headline: str) -> float:
     if objective != "dsr":
         return record.metrics()[headline][objective]
     books = [name for name in record.ledgers if is_agent(name)] or [headline]
+    if any(record.ledgers[name].ruin is not None for name in books):
+        return np.nan  # after a run of losses, the differential Sharpe ratio even rewards a ruin
     net = np.column_stack([record.ledgers[name].net for name in books])
     return mean_differential_sharpe(net, record.market, record.bars, plan.task.rules.dsr_bars)
 

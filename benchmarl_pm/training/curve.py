@@ -15,6 +15,12 @@ def mean_reward(batch: TensorDictBase, groups: Collection[str]) -> float:
     return sum(float(batch["next", group, "reward"].detach().mean()) for group in groups) / len(groups)
 
 
+def has_ruin(batch: TensorDictBase, groups: Collection[str]) -> bool:
+    """Whether an agent lost all its wealth. A user's env may not say."""
+    net_returns = (batch.get(("next", group, "info", "net_return"), None) for group in groups)
+    return any(net is not None and bool((net <= -1).any()) for net in net_returns)
+
+
 def add_losses(row: dict[str, float], figures: TensorDictBase, groups: int) -> None:
     """Add one group's share to the mean losses in a row of the learning curve."""
     for name in LOSSES:

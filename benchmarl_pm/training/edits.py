@@ -37,6 +37,7 @@ def assumptions(experiment: Experiment) -> dict[str, Any]:
     found: dict[str, Any] = {
         "the policy": id(experiment.policy),
         "the policy's modules": _modules(experiment.policy),
+        "the experiment's methods": _identity(experiment),
         "the algorithm": _identity(algorithm),
         "the envs": (id(experiment.env_func), [*map(id, experiment.test_env.modules())]),
         "experiment.clip_grad_norm": config.clip_grad_norm or config.clip_grad_val is None,
@@ -45,7 +46,7 @@ def assumptions(experiment: Experiment) -> dict[str, Any]:
     for group, loss in experiment.losses.items():
         networks = [value for name, value in vars(loss).items() if name.endswith("_network") and value is not None]
         for part in (loss, loss.value_estimator) if networks else ():
-            settings = _plain_values(part) | _scalar_buffers(part)
+            settings = _plain_values(part) | _scalar_buffers(part) | {"keys": repr(part.tensor_keys)}
             found |= {f"{group}'s {name} in the loss": value for name, value in settings.items()}
         found[f"{group}'s loss"] = _modules(loss, *networks)
         found[f"{group}'s parameters"] = [(id(each), _hooks(each, _PARAMETER_HOOKS)) for each in loss.parameters()]

@@ -26,7 +26,7 @@ from benchmarl_pm.env.task import PortfolioClass
 from benchmarl_pm.training import checkpoint, edits
 from benchmarl_pm.training.config import LearnerConfig, TrainingConfig
 from benchmarl_pm.training.coverage import is_plain_adam, listens
-from benchmarl_pm.training.curve import add_losses, mean_reward, require_finite
+from benchmarl_pm.training.curve import add_losses, has_ruin, mean_reward, require_finite
 from benchmarl_pm.training.direct import DirectConfig
 from benchmarl_pm.training.interrupts import restored_interrupts
 from benchmarl_pm.training.loggers import buffer_logs, close_logs, join_open_run, write_logs
@@ -298,6 +298,8 @@ class PortfolioExperiment(Experiment):
         reward = sum(mean_reward(rollout, self.group_map) for rollout in rollouts) / len(rollouts)
         if self.curve:
             self.curve[-1]["validation_reward"] = reward
+        if any(has_ruin(rollout, self.group_map) for rollout in rollouts):
+            reward = -math.inf  # the differential Sharpe ratio can reward a ruin
         if self.learner_config.keep_best and (self.best is None or reward > self.best["reward"]):
             self.best = {"reward": reward, "frames": self.total_frames, "weights": self.weights()}
         if self.objective and math.isfinite(objective := self.objective(self.weights())):

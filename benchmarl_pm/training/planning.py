@@ -7,10 +7,11 @@ from typing import Literal
 
 from benchmarl.algorithms import IppoConfig, MappoConfig
 from benchmarl.experiment import Callback
-from benchmarl.models import EnsembleModelConfig
+from benchmarl.models import EnsembleModelConfig, GruConfig, LstmConfig, MlpConfig
 
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.env.task import PortfolioClass
+from benchmarl_pm.training.agent_models import model_of
 from benchmarl_pm.training.config import TrainingConfig
 from benchmarl_pm.training.coverage import beyond_fast_loops, compiled_covers
 from benchmarl_pm.training.direct import DirectConfig
@@ -72,6 +73,10 @@ def _require_consistent(config: TrainingConfig, task: PortfolioClass) -> None:
     for key in "delay_value", "delay_qvalue":
         if not getattr(config.algorithm, key, True):
             raise InputError(f"BenchMARL cannot train without a target network: leave algorithm.{key} true")
+    if getattr(config.algorithm, "num_qvalue_nets", 1) < 1:
+        raise InputError("algorithm.num_qvalue_nets must be 1 or more")
+    if task.config["layout"] == "per_asset":
+        _require_readers_of_rows(config, task)
     validates = experiment.evaluation and (experiment.loggers or experiment.create_json)
     if learner.keep_best and not validates:
         raise InputError("learner.keep_best needs experiment.evaluation, and a logger or experiment.create_json")
@@ -80,6 +85,17 @@ def _require_consistent(config: TrainingConfig, task: PortfolioClass) -> None:
             raise InputError("algorithm=direct differentiates through our own game: leave learner.loop and task.env")
         if task.game("train").length < 2:
             raise InputError("algorithm=direct needs episodes of two decisions or more: raise task.episode_length")
+
+
+def _require_readers_of_rows(config: TrainingConfig, task: PortfolioClass) -> None:
+    models = {"model": config.model} | ({"critic_model": config.critic_model} if config.algorithm.has_critic() else {})
+    for key, given in models.items():
+        for model in (model_of(given, group) for group in task.group_map()):
+            if isinstance(model, GruConfig | LstmConfig | MlpConfig) and getattr(model, "num_feature_dims", 1) == 1:
+                raise InputError(
+                    f"{key} reads one flat observation, but task.layout=per_asset, which the asset-wise model sets, "
+                    f"gives a row for each asset: use {key}=layers/asset_wise"
+                )
 
 
 def _with_fastest_loop(config: TrainingConfig, task: PortfolioClass, callbacks: Sequence[Callback]) -> TrainingPlan:

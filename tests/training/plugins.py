@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import torch
 from benchmarl.models import Model, ModelConfig
 from torch import nn
 
@@ -12,14 +13,27 @@ def negated(bar):
     return -log_return(bar)
 
 
+class Centring(nn.Module):
+    """Takes off a running mean of what it is trained on."""
+
+    def __init__(self, size):
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(size))
+
+    def forward(self, values):
+        if torch.is_grad_enabled():
+            self.mean.lerp_(values.flatten(0, -2).mean(0), 0.5)
+        return values - self.mean
+
+
 class Perceptron(Model):
     """For one agent a group."""
 
-    def __init__(self, hidden_size, dropout, **kwargs):
+    def __init__(self, hidden_size, dropout, centred, **kwargs):
         super().__init__(**kwargs)
         inputs, outputs = self.input_leaf_spec.shape[-1], self.output_leaf_spec.shape[-1]
         layers = nn.Linear(inputs, hidden_size), nn.Tanh(), nn.Dropout(dropout), nn.Linear(hidden_size, outputs)
-        self.layers = nn.Sequential(*layers).to(self.device)
+        self.layers = nn.Sequential(*[Centring(inputs)] * centred, *layers).to(self.device)
 
     def _forward(self, tensordict):
         return tensordict.set(self.out_key, self.layers(tensordict.get(self.in_key)))
@@ -29,13 +43,14 @@ class Perceptron(Model):
 class PerceptronConfig(ModelConfig):
     hidden_size: int
     dropout: float
+    centred: bool
 
     @staticmethod
     def associated_class():
         return Perceptron
 
 
-def own_model(dropout=0):
+def own_model(dropout=0, centred=False):
     """The settings that make it every agent's actor, by way of the shipped file whose only key is `hidden_size`."""
     chosen = f"model=layers/asset_wise model.name={__name__}.PerceptronConfig +model.dropout={dropout}"
-    return f"{chosen} critic_model=layers/mlp task.layout=flat"
+    return f"{chosen} +model.centred={centred} critic_model=layers/mlp task.layout=flat"

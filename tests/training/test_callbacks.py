@@ -309,6 +309,8 @@ def use_hard_updates(training):
 
 # By the words of the message: the settings, and the edit.
 BEYOND = {
+    "keys in the loss": ("", lambda training: training.losses[GROUP].set_keys(reward=(GROUP, "episode_reward"))),
+    "experiment's methods": ("", lambda training: setattr(training, "_grad_clip", lambda optimizer: 0.0)),
     "loss_critic_type in the loss": ("", lambda t: setattr(t.losses[GROUP], "loss_critic_type", "l1")),
     "average_gae in the loss": ("", lambda t: setattr(t.losses[GROUP].value_estimator, "average_gae", True)),
     "fixed_alpha in the loss": (SAC, lambda t: setattr(t.losses[GROUP], "fixed_alpha", True)),

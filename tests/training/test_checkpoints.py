@@ -31,7 +31,7 @@ CASES = {
     "compiled ppo": "learner.keep_best=true",
     "ppo, gru": "model=layers/gru",
     "ppo, mixed models": "learner.models=[{num_cells:[9]},{name:lstm,bias:false}]",
-    "ppo, own model with dropout": own_model(dropout=0.3),
+    "ppo, own model with dropout and a running mean": own_model(dropout=0.3, centred=True),
     "ppo, own optimiser": "+experiment.adam_extra_kwargs.amsgrad=true",
     "sac, wrapped replay": "algorithm=masac experiment.off_policy_memory_size=40",
     "ddpg, annealed noise, hard updates": "algorithm=iddpg experiment.exploration_anneal_frames=96 "

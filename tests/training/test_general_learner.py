@@ -6,7 +6,8 @@ import torch
 from benchmarl.experiment import Callback, Experiment
 from scipy import stats
 
-from tests.making import experiment
+from benchmarl_pm import InputError
+from tests.making import TINY, experiment, launch_bare
 
 
 class Watcher(Callback):
@@ -106,3 +107,34 @@ def test_the_direct_learner_climbs_the_finite_differences_of_a_plain_rollout_s_s
             before[index] = value
         assert np.abs(slopes).max() > 0.05
         np.testing.assert_allclose(after.detach().squeeze(0).numpy() - before, slopes, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("algorithm", ["maddpg", "direct"])
+def test_agents_learn_from_their_holdings_alone(tmp_path, algorithm):
+    training = experiment(tmp_path, f"algorithm={algorithm}", "task.lookback=0", "task.market_signals=false")
+    training.run()
+    assert training.loop != "stock"
+    assert np.isfinite(training.curve[0]["validation_reward"])
+
+
+@pytest.mark.parametrize(
+    ("case", "words"),
+    [
+        ("algorithm=isac algorithm.num_qvalue_nets=0", "num_qvalue_nets"),
+        ("algorithm=iddpg algorithm.delay_value=false", "target network"),
+        ("model=layers/asset_wise critic_model=layers/mlp", "critic_model reads one flat observation"),
+    ],
+)
+def test_networks_that_cannot_work_are_refused(tmp_path, case, words):
+    with pytest.raises(InputError, match=words):
+        experiment(tmp_path, *case.split())
+
+
+def test_a_policy_that_is_ruined_on_validation_is_never_preferred(tmp_path):
+    levered = "task.action=signed task.action_scale=1e5 task.limits.min_weight=null task.limits.net=null"
+    training = experiment(tmp_path / "kept", "algorithm=direct", *levered.split(), "learner.keep_best=true")
+    training.run()
+    assert training.best["reward"] == -np.inf
+    found = launch_bare(*TINY, "algorithm=direct", *levered.split(), folder=tmp_path / "run")
+    assert found["validation"]["agent_0"]["total_return"] == -1
+    assert found["objective"] is None

@@ -22,5 +22,5 @@ class MarketTable:
             return self.by_turn[turns[:, 0]]
         table, numbers = self.by_turn.numpy(), turns.numpy().ravel()
         gathered = np.empty((len(numbers), table[0].size), np.float32)
-        threads.run(rows.gather, gathered, table.reshape(len(table), -1), numbers)
-        return torch.from_numpy(gathered.reshape(len(turns), -1, *table.shape[1:]))
+        threads.run(rows.gather, gathered, table.reshape(len(table), table[0].size), numbers)
+        return torch.from_numpy(gathered.reshape(len(turns), turns.shape[-1], *table.shape[1:]))

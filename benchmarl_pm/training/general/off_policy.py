@@ -58,7 +58,7 @@ class OffPolicy(Algorithm):
     def _move_targets(self) -> None:
         for group, own, target in self.trailing:
             updater = group.experiment.target_updaters[group.name]
-            if group.trains and isinstance(updater, SoftUpdate):
+            if group.trains and isinstance(updater, SoftUpdate) and not self.q.may_have_buffers:
                 target.lerp_(own, 1 - updater.eps)
             elif group.trains:
                 updater.step()

@@ -18,6 +18,7 @@ from benchmarl_pm.training.general.stack import Stack
 
 class AnyModel(Network):
     frames_at_once = 256
+    may_have_buffers = True
 
     def __init__(self, role: Role) -> None:
         super().__init__(role)
@@ -26,7 +27,10 @@ class AnyModel(Network):
         self.modules = [role.module(group) for group in self.groups]
         self.parameters = [role.parameters(group).apply(lambda each: each, filter_empty=False) for group in self.groups]
         by_key = [dict(own.items(include_nested=True, leaves_only=True)) for own in self.parameters]
-        keys = {str(key): key for key, each in by_key[0].items() if each.is_floating_point()}
+        trained = Role(role.cohort, role.name.removeprefix("target_")).parameters(self.groups[0])
+        keys = {
+            str(key): key for key in by_key[0] if isinstance(trained[key], nn.Parameter)
+        }  # buffers stay where they are
         layers = [{name: [own[key]] for name, key in keys.items()} for own in by_key]
         self.stack = Stack(layers, {name: each.shape for name, (each,) in layers[0].items()}, agents=1, twins=1)
         for index, own in enumerate(self.parameters):

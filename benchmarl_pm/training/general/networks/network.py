@@ -103,6 +103,7 @@ class Seen:
 class Network(ABC):
     stack: Stack
     frames_at_once = 2048  # of each seed, where there is a choice
+    may_have_buffers = False  # which the stack does not hold
 
     def __init__(self, role: Role) -> None:
         self.role = role
