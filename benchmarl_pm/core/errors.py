@@ -1,5 +1,7 @@
 """Failures that the user can act on. The command line prints their message alone, with no traceback."""
 
+AGAINST_DIVERGENCE = "Lower experiment.lr or task.reward_scale, or check the reward"
+
 
 class RunError(Exception):
     """A run cannot go on. The message says what is wrong, where, and what to do."""

@@ -22,7 +22,9 @@ from benchmarl_pm.sweeps.worker import objective_of_run, silenced
 log = logging.getLogger(__name__)
 
 
-def run_grid(runs: list[list[str]], overrides: list[str], out: Path, config_dir: Path | None = None) -> list[Path]:
+def run_grid(
+    runs: list[list[str]], overrides: list[str], out: str | Path, config_dir: Path | None = None
+) -> list[Path]:
     """Finish every run under `out`, and return their folders in order.
 
     `overrides` choose the launcher, and apply to every run in place of its own value. Finished runs are skipped and
@@ -30,10 +32,10 @@ def run_grid(runs: list[list[str]], overrides: list[str], out: Path, config_dir:
     """
     merged = [spelt([*run, *overrides]) for run in runs]
     varied = {key for run in merged for key in run if any(run[key] != other.get(key) for other in merged)}
-    grid = Grid(Multirun.of(overrides, out, config_dir), varied)
+    grid = Grid(Multirun.of(overrides, Path(out), config_dir), varied)
     jobs = grid.finish(list(run.values()) for run in merged)
     grid.raise_failures()
-    return [out / job.folder.name for job in jobs]
+    return [Path(out, job.folder.name) for job in jobs]
 
 
 @dataclass

@@ -67,7 +67,7 @@ def is_plain_adam(optimizer: torch.optim.Optimizer, parameters: Sequence[torch.T
         and len(optimizer.param_groups) == 1
         and options["eps"] > 0  # or the zeros that pad a layer would not stay zero
         and not any(options[extra] for extra in ("weight_decay", "amsgrad", "maximize"))
-        and set(map(id, options["params"])) == set(map(id, parameters))
+        and sorted(map(id, options["params"])) == sorted(map(id, parameters))
         and all(parameter.requires_grad for parameter in parameters)
         and not _has_own_step(optimizer)
     )

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from tensordict import TensorDictBase
 
-from benchmarl_pm.core.errors import RunError
+from benchmarl_pm.core.errors import AGAINST_DIVERGENCE, RunError
 
 LOSSES = ("loss_objective", "loss_critic")
 
@@ -32,6 +32,5 @@ def require_finite(figures: TensorDictBase, group: str, frames: int) -> None:
     for name, values in figures.items():
         if name.startswith(("loss", "grad_norm")) and not math.isfinite(values.sum()):
             raise RunError(
-                f"training diverged: {name} of {group} is not finite after {frames} frames. "
-                "Lower experiment.lr or task.reward_scale, or check the reward"
+                f"training diverged: {name} of {group} is not finite after {frames} frames. {AGAINST_DIVERGENCE}"
             )

@@ -31,7 +31,7 @@ from benchmarl_pm.training.direct import DirectConfig
 from benchmarl_pm.training.interrupts import restored_interrupts
 from benchmarl_pm.training.loggers import buffer_logs, close_logs, join_open_run, write_logs
 from benchmarl_pm.training.long_episodes import fitted_envs
-from benchmarl_pm.training.loop import Learner, train, validate
+from benchmarl_pm.training.loop import Learner, evaluating, played_validation, train, validate
 from benchmarl_pm.training.planning import plan_training, stock_plan
 from benchmarl_pm.training.resources import with_buffer_device
 
@@ -285,9 +285,10 @@ class PortfolioExperiment(Experiment):
     def _evaluation_loop(self) -> None:
         started = time.perf_counter()
         if self.learner and self.config.evaluation_deterministic_actions:
-            rollout = self.learner.evaluation()[self.learner.experiments.index(self)]
+            rollout = played_validation(self.learner)[self.learner.experiments.index(self)]
             return self.validated(rollout, time.perf_counter() - started)
-        super()._evaluation_loop()
+        with evaluating([self]):
+            super()._evaluation_loop()
         return self._count_evaluation(time.perf_counter() - started)
 
     def _count_evaluation(self, seconds: float) -> None:
@@ -366,7 +367,9 @@ class PortfolioExperiment(Experiment):
 
     def _save_experiment(self) -> None:
         if self.learner_config.keep_best and self._finished and "validation_reward" not in self.curve[-1]:
+            counted = self.evaluation_time
             self._evaluation_loop()
+            self.evaluation_time = counted  # after the last batch it is no part of the total time either
         write_logs(self.logger)  # a resumed training logs only what comes after its checkpoint
         folder = self.folder_name / "checkpoints"
         checkpoint.add(self.state_dict(), folder, self.total_frames, self.config.keep_checkpoints_num)

@@ -4,7 +4,8 @@ The experiments are `PortfolioExperiment`s, whose module imports this one. They 
 """
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Protocol
 
 from benchmarl.experiment import Experiment
@@ -96,10 +97,30 @@ def validate(learner: Learner) -> None:
         for experiment in experiments:
             experiment.validate()
         return
-    rollouts = learner.evaluation()
+    rollouts = played_validation(learner)
     seconds = (time.perf_counter() - started) / len(experiments)
     for experiment, rollout in zip(experiments, rollouts, strict=True):
         experiment.validated(rollout, seconds)
+
+
+def played_validation(learner: Learner) -> list[TensorDictBase]:
+    with evaluating(learner.experiments):
+        return learner.evaluation()
+
+
+@contextmanager
+def evaluating(experiments: Sequence[Experiment]) -> Iterator[None]:
+    """Actors act as in a backtest: with no dropout, and with no running statistics that would learn from validation."""
+    policies = [experiment.policy for experiment in experiments]
+    copies = [getattr(loss, "actor_network", None) for each in experiments for loss in each.losses.values()]
+    modes = {module: module.training for actor in policies + copies if actor is not None for module in actor.modules()}
+    for module in modes:
+        module.training = False
+    try:
+        yield
+    finally:
+        for module, mode in modes.items():
+            module.training = mode
 
 
 def _anneal(noise: AdditiveGaussianModule, frames: int) -> None:

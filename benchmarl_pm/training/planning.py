@@ -43,7 +43,9 @@ def plan_training(config: TrainingConfig, task: PortfolioClass, callbacks: Seque
 def seeds_at_once(config: TrainingConfig, plan: TrainingPlan) -> int:
     """How many seeds to train as one batch."""
     logs_to_service = {"wandb", "mlflow"} & set(config.experiment.loggers)  # which follows one training at a time
-    if plan.loop != "general" or logs_to_service or config.learner.callbacks:  # those may treat the seeds differently
+    shares_draws = not config.experiment.evaluation_deterministic_actions  # from torch's one generator
+    may_differ = config.learner.callbacks  # they may treat the seeds differently
+    if plan.loop != "general" or logs_to_service or shares_draws or may_differ:
         return 1
     return min(MOST_SEEDS, seeds_that_fit(config, plan.task))
 
@@ -73,8 +75,9 @@ def _require_consistent(config: TrainingConfig, task: PortfolioClass) -> None:
     for key in "delay_value", "delay_qvalue":
         if not getattr(config.algorithm, key, True):
             raise InputError(f"BenchMARL cannot train without a target network: leave algorithm.{key} true")
-    if getattr(config.algorithm, "num_qvalue_nets", 1) < 1:
-        raise InputError("algorithm.num_qvalue_nets must be 1 or more")
+    for key in "num_qvalue_nets", "alpha_init":
+        if (value := getattr(config.algorithm, key, 1)) <= 0:
+            raise InputError(f"algorithm.{key}={value}: it must be above 0")
     if task.config["layout"] == "per_asset":
         _require_readers_of_rows(config, task)
     validates = experiment.evaluation and (experiment.loggers or experiment.create_json)

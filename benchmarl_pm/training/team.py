@@ -7,7 +7,7 @@ from datetime import date, timedelta
 import numpy as np
 import torch
 
-from benchmarl_pm.core.errors import RunError
+from benchmarl_pm.core.errors import AGAINST_DIVERGENCE, RunError
 from benchmarl_pm.env.loaded_task import LoadedTask
 from benchmarl_pm.env.pettingzoo_env import MarketEnv, users_env
 from benchmarl_pm.market.past import Past
@@ -70,7 +70,10 @@ class Team(Strategy):
             self.stage, self.ensemble = stage, list(self.stages.values())[stage]
             self.memories = {actor: actor.initial_memory() for actors in self.ensemble for actor in actors}
         observed = torch.from_numpy(observations)[:, None]
-        return np.array([list(map(self._action, actors, observed)) for actors in self.ensemble], float)
+        actions = np.array([list(map(self._action, actors, observed)) for actors in self.ensemble], float)
+        if not np.isfinite(actions).all():  # the backtest would take it for a wish not to trade
+            raise RunError(f"training diverged: the policy's actions are not finite. {AGAINST_DIVERGENCE}")
+        return actions
 
     def _action(self, actor: Actor, observation: torch.Tensor) -> np.ndarray:
         if not self.memories[actor]:

@@ -29,10 +29,13 @@ class Centring(nn.Module):
 class Perceptron(Model):
     """For one agent a group."""
 
-    def __init__(self, hidden_size, dropout, centred, **kwargs):
+    def __init__(self, hidden_size, dropout, centred, tied, **kwargs):
         super().__init__(**kwargs)
         inputs, outputs = self.input_leaf_spec.shape[-1], self.output_leaf_spec.shape[-1]
         layers = nn.Linear(inputs, hidden_size), nn.Tanh(), nn.Dropout(dropout), nn.Linear(hidden_size, outputs)
+        if tied:
+            layers = *layers[:3], nn.Linear(hidden_size, hidden_size), nn.Linear(hidden_size, hidden_size), layers[3]
+            layers[4].weight = layers[3].weight
         self.layers = nn.Sequential(*[Centring(inputs)] * centred, *layers).to(self.device)
 
     def _forward(self, tensordict):
@@ -44,13 +47,14 @@ class PerceptronConfig(ModelConfig):
     hidden_size: int
     dropout: float
     centred: bool
+    tied: bool
 
     @staticmethod
     def associated_class():
         return Perceptron
 
 
-def own_model(dropout=0, centred=False):
+def own_model(dropout=0, centred=False, tied=False):
     """The settings that make it every agent's actor, by way of the shipped file whose only key is `hidden_size`."""
     chosen = f"model=layers/asset_wise model.name={__name__}.PerceptronConfig +model.dropout={dropout}"
-    return f"{chosen} +model.centred={centred} critic_model=layers/mlp task.layout=flat"
+    return f"{chosen} +model.centred={centred} +model.tied={tied} critic_model=layers/mlp task.layout=flat"

@@ -6,8 +6,10 @@ import torch
 from benchmarl.experiment import Callback, Experiment
 from scipy import stats
 
-from benchmarl_pm import InputError
+from benchmarl_pm import InputError, RunError
+from benchmarl_pm.spreadsheet import read_csv
 from tests.making import TINY, experiment, launch_bare
+from tests.training.plugins import own_model
 
 
 class Watcher(Callback):
@@ -138,3 +140,22 @@ def test_a_policy_that_is_ruined_on_validation_is_never_preferred(tmp_path):
     found = launch_bare(*TINY, "algorithm=direct", *levered.split(), folder=tmp_path / "run")
     assert found["validation"]["agent_0"]["total_return"] == -1
     assert found["objective"] is None
+
+
+def test_a_training_that_diverges_in_its_last_update_gives_no_result(tmp_path):
+    with pytest.raises(RunError, match="diverged"):
+        launch_bare(*TINY, "algorithm=direct", "experiment.max_n_frames=100", "experiment.lr=1e39", folder=tmp_path)
+    assert not (tmp_path / "policy.pt").exists()
+
+
+@pytest.mark.parametrize("loop", ["general", "stock"])
+def test_validation_has_no_dropout_and_so_agrees_with_the_backtest(tmp_path, loop):
+    found = launch_bare(
+        *TINY,
+        *own_model(dropout=0.5).split(),
+        f"learner.loop={loop}",
+        "experiment.evaluation_interval=100",
+        folder=tmp_path,
+    )
+    validated = read_csv(tmp_path / "learning_curve.csv")["validation_reward"].iloc[-1]
+    assert validated == pytest.approx(found["objective"], abs=1e-5)

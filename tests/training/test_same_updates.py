@@ -11,6 +11,7 @@ from benchmarl.experiment import Callback
 
 from benchmarl_pm.training.general import chance, cohort, frames, ppo
 from tests.making import experiment
+from tests.training.plugins import own_model
 
 # Batches of 4 envs by 13 steps: episodes end inside them and run across them, and an epoch's last minibatch is short.
 SETTINGS = (
@@ -37,6 +38,7 @@ CASES = {
     "ippo, asset-wise": "model=layers/asset_wise task.lookback=[1,3] task.cash=true",
     "mappo, asset-wise": f"algorithm=mappo model=layers/asset_wise {SHARED}",
     "ippo, mixed models": "learner.models=[{num_cells:[9]},{name:gru,bias:false}]",
+    "ippo, tied weights": own_model(tied=True),
     "isac": "algorithm=isac algorithm.min_alpha=0.999 task.lookback=[2,5]",
     "isac, shared": f"algorithm=isac {SHARED} algorithm.use_tanh_normal=false algorithm.fixed_alpha=true",
     "isac, asset-wise": "algorithm=isac model=layers/asset_wise algorithm.num_qvalue_nets=3",

@@ -1,7 +1,7 @@
 """Any other BenchMARL model, such as a user's own. It takes TensorDicts, so each group's is called by itself."""
 
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from operator import itemgetter
 
 import torch
@@ -28,15 +28,17 @@ class AnyModel(Network):
         self.parameters = [role.parameters(group).apply(lambda each: each, filter_empty=False) for group in self.groups]
         by_key = [dict(own.items(include_nested=True, leaves_only=True)) for own in self.parameters]
         trained = Role(role.cohort, role.name.removeprefix("target_")).parameters(self.groups[0])
-        keys = {
-            str(key): key for key in by_key[0] if isinstance(trained[key], nn.Parameter)
-        }  # buffers stay where they are
-        layers = [{name: [own[key]] for name, key in keys.items()} for own in by_key]
+        ties = defaultdict(list)  # the keys of each parameter. Buffers stay where they are
+        for key in by_key[0]:
+            if isinstance(trained[key], nn.Parameter):
+                ties[id(trained[key])].append(key)
+        keys = {str(tied[0]): tied for tied in ties.values()}
+        layers = [{name: [own[first]] for name, (first, *_) in keys.items()} for own in by_key]
         self.stack = Stack(layers, {name: each.shape for name, (each,) in layers[0].items()}, agents=1, twins=1)
         for index, own in enumerate(self.parameters):
-            for name, key in keys.items():
-                if isinstance(own[key], nn.Parameter):
-                    own[key] = self.stack.leaf(name, itemgetter(index))
+            for name, tied in keys.items():
+                if not role.name.startswith("target_"):
+                    own.update(dict.fromkeys(tied, self.stack.leaf(name, itemgetter(index))))
 
     def __call__(self, seen: Seen, actions: Tensor | None = None) -> Tensor:
         cohort, outputs, memories = self.role.cohort, [], []
