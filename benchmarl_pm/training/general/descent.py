@@ -66,7 +66,7 @@ class Descent:
             if group.trains and self.fused[index]:
                 self._fused_step(index, norms[index])
             elif group.trains:
-                self._own_step(index)
+                norms[index] = self._own_step(index)
         return norms
 
     def _fused_step(self, index: int, norm: Tensor) -> None:
@@ -90,13 +90,14 @@ class Descent:
             grad_scale=excess,  # it divides the gradient
         )
 
-    def _own_step(self, index: int) -> None:
+    def _own_step(self, index: int) -> float:
         group, stack = self.groups[index], self.stack
         optimizer = self._optimizer(group)
         for parameter, gradient in zip(stack.parameters[index], stack.views(stack.gradient, index), strict=True):
             parameter.grad = gradient if parameter.requires_grad else None
         for options in optimizer.param_groups:
             options["fused"] = None  # a fused kernel would take a parameter's rows to be adjacent
-        group.experiment.clip_gradients(optimizer)
+        norm = group.experiment.clip_gradients(optimizer)
         optimizer.step()
         optimizer.zero_grad()
+        return norm
