@@ -35,6 +35,14 @@ CASES = {
     "isac, game on the cpu": "algorithm=isac experiment.sampling_device=cpu",
     "direct, asset-wise": "algorithm=direct model=layers/asset_wise algorithm.anchor=1 task.cost_bps=10",
 }
+MANDATES = {
+    "capped, with cash": "task.cost_bps=10 task.impact=0.01 task.execution_lag=1 task.cash=true "
+    "task.limits.max_weight=0.25",
+    "turnover": "task.cost_bps=10 task.limits.max_weight=0.3 task.limits.min_weight=0.05 task.limits.max_turnover=0.2",
+    "market-neutral": "task.cost_bps=10 task.borrow_bps=100 task.action=signed task.limits.min_weight=-0.3 "
+    "task.limits.net=[0,0] task.limits.max_gross=1 task.rebalance=weekly",
+    "volatility target": "task.cost_bps=10 task.limits.volatility=0.1 task.rate=2 task.financing_bps=50",
+}
 
 
 class OneDevice(TorchDispatchMode):
@@ -99,17 +107,7 @@ def test_a_checkpoint_from_the_cpu_goes_on_and_validates_on_the_device(tmp_path,
     assert rollout["next", "agent_0", "reward"].device == CPU
 
 
-@pytest.mark.parametrize(
-    "rules",
-    [
-        "task.cost_bps=10 task.impact=0.01 task.execution_lag=1 task.cash=true task.limits.max_weight=0.25",
-        "task.cost_bps=10 task.limits.max_weight=0.3 task.limits.min_weight=0.05 task.limits.max_turnover=0.2",
-        "task.cost_bps=10 task.borrow_bps=100 task.action=signed task.limits.min_weight=-0.3 task.limits.net=[0,0] "
-        "task.limits.max_gross=1 task.rebalance=weekly",
-        "task.cost_bps=10 task.limits.volatility=0.1 task.rate=2 task.financing_bps=50",
-    ],
-    ids=["capped, with cash", "turnover", "market-neutral", "volatility target"],
-)
+@pytest.mark.parametrize("rules", MANDATES.values(), ids=MANDATES)
 def test_the_game_in_float32_agrees_with_float64(tmp_path, monkeypatch, rules):
     game = experiment(tmp_path, *rules.split(), "task.episode_length=40", "task.action_scale=3").task.game("train")
     tensor = torch.tensor

@@ -1,5 +1,6 @@
 """Gradient descent on a stack, as each group's own optimiser and BenchMARL's clipping would do it."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,7 +15,7 @@ from benchmarl_pm.training.general.stack import Stack
 
 
 class Descent:
-    """Plain Adam takes one fused step on a group's rows, where its optimiser's moments live too.
+    """Plain Adam takes one fused step on all groups' rows, where their optimisers' moments live too.
 
     Any other optimiser, or one that a callback has changed, steps by itself, which is slower.
     """
@@ -27,6 +28,7 @@ class Descent:
         self.states = [self._share_state(index, moments) for index in range(len(self.groups))]
         self.fused: list[bool] = []
         self.for_kernel: list[np.ndarray] | None = None  # its arguments, if it can take every group's step
+        self.for_torch: dict[Adam, list[list[Tensor]]] = {}  # otherwise the rows of each buffer, by their settings
 
     def _optimizer(self, group: Group) -> torch.optim.Optimizer:
         return group.experiment.optimizers[group.name][self.loss_name]
@@ -51,6 +53,21 @@ class Descent:
         self.for_kernel = None
         if self.cohort.is_compiled and all(self.fused) and all(group.trains for group in self.groups):
             self.for_kernel = [*(buffer.numpy() for buffer in self.buffers), np.array([*map(self._adam, self.groups)])]
+        else:
+            self._gather_rows()
+
+    def _gather_rows(self) -> None:
+        by_settings, max_norms, counted = defaultdict(list), [np.inf] * len(self.groups), [0] * len(self.groups)
+        for index, group in enumerate(self.groups):
+            if group.trains and self.fused[index]:
+                adam = self._adam(group)
+                by_settings[adam].append(index)
+                max_norms[index], counted[index] = adam.max_norm, 1
+        buffers = *self.buffers[:-1], self.steps[:, 0]
+        self.for_torch = {
+            adam: [[buffer[index] for index in indices] for buffer in buffers] for adam, indices in by_settings.items()
+        }
+        self.max_norms, self.counted = self.steps.new_tensor(max_norms), self.steps.new_tensor(counted)[:, None]
 
     def _adam(self, group: Group) -> Adam:
         return Adam.of(self._optimizer(group), group.experiment.config.clip_grad_val)
@@ -62,33 +79,28 @@ class Descent:
             threads.run(step_rows, *self.for_kernel, found)
             return torch.from_numpy(found)
         norms = torch.linalg.vector_norm(self.buffers[1], dim=1)
+        self.buffers[1].div_(((norms + 1e-6) / self.max_norms).clamp_min(1)[:, None])
+        self.steps += self.counted
+        for adam, (values, gradients, first_moments, second_moments, steps) in self.for_torch.items():
+            torch._fused_adam_(
+                values,
+                gradients,
+                first_moments,
+                second_moments,
+                [],
+                steps,
+                lr=adam.rate,
+                beta1=adam.beta1,
+                beta2=adam.beta2,
+                weight_decay=0,
+                eps=adam.epsilon,
+                amsgrad=False,
+                maximize=False,
+            )
         for index, group in enumerate(self.groups):
-            if group.trains and self.fused[index]:
-                self._fused_step(index, norms[index])
-            elif group.trains:
+            if group.trains and not self.fused[index]:
                 norms[index] = self._own_step(index)
         return norms
-
-    def _fused_step(self, index: int, norm: Tensor) -> None:
-        adam, (*rows, steps) = self._adam(self.groups[index]), (buffer[index] for buffer in self.buffers)
-        excess = ((norm + 1e-6) / adam.max_norm).clamp_min(1)
-        values, gradient, first_moment, second_moment = rows
-        torch._fused_adam_(
-            [values],
-            [gradient],
-            [first_moment],
-            [second_moment],
-            [],
-            [steps.add_(1)[0]],
-            lr=adam.rate,
-            beta1=adam.beta1,
-            beta2=adam.beta2,
-            weight_decay=0,
-            eps=adam.epsilon,
-            amsgrad=False,
-            maximize=False,
-            grad_scale=excess,  # it divides the gradient
-        )
 
     def _own_step(self, index: int) -> float:
         group, stack = self.groups[index], self.stack
