@@ -3,13 +3,12 @@
 import os
 from pathlib import Path
 
-import hydra
 from omegaconf import OmegaConf
 
 from benchmarl_pm.core.configuration import CONF, register
 from benchmarl_pm.core.console import short_errors, show_progress
 from benchmarl_pm.core.garbage import lasting_imports, own_process
-from benchmarl_pm.sweeps.hydra_internals import command_line
+from benchmarl_pm.sweeps.hydra_internals import command_line, run_main
 from benchmarl_pm.sweeps.naming import sweep_folder
 from benchmarl_pm.sweeps.worker import job
 
@@ -29,7 +28,7 @@ def main() -> None:
 
             run_multirun(args.overrides, Path(args.config_dir) if args.config_dir else None)
         else:
-            hydra.main(str(CONF), "config", version_base="1.3")(job)()
+            run_main(job, CONF)
 
 
 if __name__ == "__main__":

@@ -41,9 +41,7 @@ def _pieces(frame: pd.DataFrame) -> Iterator[str]:
 
 def read_csv(path: str | Path) -> pd.DataFrame:
     """Undo `write_csv`. Only an empty cell is missing, and the columns `ticker` and `portfolio` are always text."""
-    frame = pd.read_csv(
-        path, keep_default_na=False, na_values=[""], dtype=dict.fromkeys(_LABELS, str), float_precision="round_trip"
-    )
+    frame = pd.read_csv(path, keep_default_na=False, na_values=[""], dtype=dict.fromkeys(_LABELS, str))
     for name, column in frame.items():
         if pd.api.types.infer_dtype(column) == "string":
             dated = name not in _LABELS and re.fullmatch(_DATE, column.dropna().iloc[0])

@@ -115,7 +115,7 @@ def _as_weights(wanted: Any, past: Past) -> np.ndarray:
         )
     try:
         weights = np.asarray(wanted, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError("weights that are not numbers") from None
     undefined = ~np.isfinite(weights)
     if len(faulty := np.flatnonzero(undefined & past.arrays["eligible"][-1])):

@@ -116,7 +116,7 @@ def _dates(labels: pd.Index) -> pd.DatetimeIndex:
         if isinstance(labels, pd.PeriodIndex):
             return labels.to_timestamp(how="end").floor("s")
         return pd.DatetimeIndex(pd.to_datetime(labels, format="ISO8601"))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{advice}, but its index starts {some(list(map(str, labels[:3])))}") from None
 
 

@@ -4,7 +4,9 @@ torch and BenchMARL make most of a million objects that last as long as the proc
 many times while they are imported, again in each full collection, and several times more at exit.
 """
 
+import atexit
 import gc
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +17,15 @@ _process_is_ours = False
 def own_process() -> None:
     """For the command lines and their workers. The collector of a notebook or of another program is left alone."""
     global _process_is_ours
+    if not _process_is_ours:
+        atexit.register(_leave_quietly)  # before the libraries register theirs, so it runs after them
     _process_is_ours = True
+
+
+def _leave_quietly() -> None:
+    """Triton, which torch imports, would list the objects that were never examined as leaks."""
+    sys.stderr.flush()
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
 
 
 @contextmanager

@@ -59,7 +59,7 @@ def damaged(path: Path, cause: object) -> DamageError:
 def _parsing(path: Path) -> Iterator[None]:
     try:
         yield
-    except (RunError, MemoryError):
+    except RunError, MemoryError:
         raise
     except OSError as error:
         raise damaged(path, error.strerror or "it is damaged") from error
@@ -88,7 +88,7 @@ def _recorded(folder: Path) -> dict[str, str]:
         return {}
     try:
         return dict(json.loads(path.read_bytes()))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise DamageError(
             f"cannot read {path}: it is damaged. Restore the file, or delete it to use the run without its checks"
         ) from None

@@ -6,14 +6,12 @@ import pkgutil
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from annotated_types import Ge, Gt, Interval
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from benchmarl_pm.core.errors import InputError
-
-T = TypeVar("T")
 
 Count = Annotated[int, Ge(1)]
 Natural = Annotated[int, Ge(0)]
@@ -24,7 +22,7 @@ Fraction = Annotated[float, Interval(ge=0, le=1)]
 _STRICT = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
 
 
-def parse(schema: type[T], settings: Any, key: str) -> T:
+def parse[T](schema: type[T], settings: Any, key: str) -> T:
     """Build the dataclass `schema` from the settings found under the config key `key`."""
     try:
         return _adapter(schema).validate_python([settings])[0]  # type: ignore[arg-type]
@@ -38,7 +36,7 @@ def _adapter(schema: Any) -> TypeAdapter:
     return TypeAdapter(list[schema], config=_STRICT)
 
 
-def parse_share(schema: type[T], settings: Mapping[str, Any], key: str) -> T:
+def parse_share[T](schema: type[T], settings: Mapping[str, Any], key: str) -> T:
     """Build the dataclass `schema` from its own keys among the settings under `key`."""
     own = {field.name for field in dataclasses.fields(schema)}  # type: ignore[arg-type]
     return parse(schema, {name: value for name, value in settings.items() if name in own}, key)
@@ -60,7 +58,7 @@ def _explain(fault: Mapping[str, Any], key: str) -> str:
     return f"{where}={fault['input']!r}: {fault['msg'][0].lower()}{fault['msg'][1:]}"
 
 
-def lookup(name: str, built_in: Mapping[str, T], key: str) -> T:
+def lookup[T](name: str, built_in: Mapping[str, T], key: str) -> T:
     """A built-in choice, or the user's own as `module.attribute`, from the working folder or an installed package."""
     if name in built_in:
         return built_in[name]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from annotated_types import Interval
 
@@ -12,8 +12,6 @@ from benchmarl_pm.market import Universe
 from benchmarl_pm.portfolio import Limits, Trading
 from benchmarl_pm.portfolio.limits import EITHER_SIDE, FULLY_INVESTED, WITH_CASH
 from benchmarl_pm.portfolio.team import Combine
-
-T = TypeVar("T")
 
 MAX_AGENTS = 16
 
@@ -52,7 +50,7 @@ class Rules:
             if isinstance(value := getattr(self, key), tuple) and len(value) != self.n_agents:
                 raise InputError(f"task.{key} lists {len(value)} agents, but task.n_agents is {self.n_agents}")
 
-    def per_agent(self, value: T | tuple[T, ...]) -> tuple[T, ...]:
+    def per_agent[T](self, value: T | tuple[T, ...]) -> tuple[T, ...]:
         return value if isinstance(value, tuple) else (value,) * self.n_agents
 
     @property
@@ -70,7 +68,7 @@ class Task:
     rules: Rules
 
     @classmethod
-    def parse(cls, task: Mapping[str, Any], *, own_strategy: bool = False) -> "Task":
+    def parse(cls, task: Mapping[str, Any], *, own_strategy: bool = False) -> Task:
         """`own_strategy` says that the weights are the user's, which may leave cash unless the limits say otherwise."""
         known = {"name", "limits", "yardstick", *(f.name for part in (Universe, Trading, Rules) for f in fields(part))}
         if unknown := [key for key in task if key not in known]:

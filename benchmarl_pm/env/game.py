@@ -32,7 +32,7 @@ class State(NamedTuple):
         return [*self[:-1], *self.account]
 
     @classmethod
-    def of(cls, arrays: Sequence[Array]) -> "State":
+    def of(cls, arrays: Sequence[Array]) -> State:
         turn, age, mean, square, *account = arrays
         return cls(turn, age, mean, square, Account(*account))
 

@@ -10,7 +10,7 @@ from benchmarl_pm.env.loaded_task import PeriodName
 from benchmarl_pm.env.pettingzoo_env import MarketEnv, parallel_env
 
 
-def gym_env(*overrides: str, period: PeriodName = "train", config_dir: str | Path | None = None) -> "SingleAgentEnv":
+def gym_env(*overrides: str, period: PeriodName = "train", config_dir: str | Path | None = None) -> SingleAgentEnv:
     """The Gymnasium env for command-line `overrides`, such as `gym_env("task=sample_pm", "task.cash=true")`."""
     return SingleAgentEnv(parallel_env("task.n_agents=1", *overrides, period=period, config_dir=config_dir))
 

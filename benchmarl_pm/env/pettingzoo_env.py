@@ -15,7 +15,7 @@ from benchmarl_pm.env.loaded_task import LoadedTask, PeriodName
 from benchmarl_pm.portfolio.team import agent_names
 
 
-def parallel_env(*overrides: str, period: PeriodName = "train", config_dir: str | Path | None = None) -> "MarketEnv":
+def parallel_env(*overrides: str, period: PeriodName = "train", config_dir: str | Path | None = None) -> MarketEnv:
     """The PettingZoo env for command-line `overrides`, such as `parallel_env("task=sample_pm", "task.n_agents=3")`."""
     return MarketEnv(LoadedTask.from_overrides(*overrides, config_dir=config_dir).game(period))
 

@@ -29,7 +29,7 @@ class PortfolioClass(TaskClass):
         self._loaded = (copy.deepcopy(config), loaded) if loaded else None
 
     @classmethod
-    def from_settings(cls, settings: Settings, loaded: LoadedTask | None = None) -> "PortfolioClass":
+    def from_settings(cls, settings: Settings, loaded: LoadedTask | None = None) -> PortfolioClass:
         config = settings["task"] | {group: settings[group] for group in ("data", "diversity")}
         return cls(settings["task"]["name"].upper(), config, loaded)
 

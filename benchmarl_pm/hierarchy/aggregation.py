@@ -24,7 +24,7 @@ def precision(weights: np.ndarray, means: np.ndarray, variances: np.ndarray) -> 
 def median(weights: np.ndarray, means: np.ndarray, variances: np.ndarray) -> Moments:
     """The medians over the chosen experts, whatever their weights."""
     chosen = weights > 0
-    middle = (chosen.sum(1, keepdims=True) - [1, 0]) // 2
+    middle = (np.count_nonzero(chosen, 1, keepdims=True) - np.array([1, 0])) // 2
     ranked = np.sort(np.where(chosen, [means, variances], np.inf))
     mean, variance = np.take_along_axis(ranked, middle[None], -1).mean(-1)
     return mean, variance

@@ -28,7 +28,7 @@ class ExpertView:
     skill: float
 
     @classmethod
-    def at(cls, row: int, information: Information, ridge: np.ndarray, skill: float) -> "ExpertView":
+    def at(cls, row: int, information: Information, ridge: np.ndarray, skill: float) -> ExpertView:
         market, window = information.market, slice(max(row + 1 - information.lookback, 0), row + 1)
         return cls(
             row=row,

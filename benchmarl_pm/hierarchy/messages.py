@@ -20,7 +20,7 @@ class Messages(NamedTuple):
     capacity: np.ndarray  # traded value over the share of periods in which the view flips; infinite without volume
     cost: np.ndarray  # the signal cost times that share
 
-    def at(self, close: int) -> "Messages":
+    def at(self, close: int) -> Messages:
         return Messages(*(array[close] for array in self))
 
 

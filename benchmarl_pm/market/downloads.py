@@ -3,14 +3,11 @@
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TypeVar
 
 import platformdirs
 
 from benchmarl_pm.core import storage
 from benchmarl_pm.market.source import Source
-
-T = TypeVar("T")
 
 OFFLINE = """These work offline:
   python -m benchmarl_pm.run task=sample_pm
@@ -37,7 +34,7 @@ def cache_folder(source: Source) -> Path:
     return Path(source.cache or platformdirs.user_cache_path("benchmarl_pm")).expanduser()
 
 
-def through_cache(path: Path, stored: Callable[[Path], T | None], download: Callable[[], T], refresh: bool) -> T:
+def through_cache[T](path: Path, stored: Callable[[Path], T | None], download: Callable[[], T], refresh: bool) -> T:
     """What is `stored` at `path`, or else a `download`, which only one process at a time makes."""
     if not refresh and (found := stored(path)) is not None:
         return found

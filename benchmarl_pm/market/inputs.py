@@ -36,18 +36,18 @@ class Inputs:
     asset_costs: np.ndarray  # (assets, 2): fees and borrowing, in basis points; NaN where the task's figure serves
 
     @classmethod
-    def of(cls, market: Market) -> "Inputs":
+    def of(cls, market: Market) -> Inputs:
         """With none of the user's values."""
         bars, assets = market.close.shape
         return cls(market, np.empty((bars, assets, 0)), np.empty((bars, 0)), np.full((assets, 2), np.nan))
 
     @classmethod
-    def load(cls, source: Source, universe: Universe, **options: Any) -> "Inputs":
+    def load(cls, source: Source, universe: Universe, **options: Any) -> Inputs:
         """`options` are those of `load_market`."""
         return cls.around(load_market(source, universe, **options), universe)
 
     @classmethod
-    def around(cls, market: Market, universe: Universe) -> "Inputs":
+    def around(cls, market: Market, universe: Universe) -> Inputs:
         lag, asset_costs = universe.publication_lag_days, cls.of(market).asset_costs
         factors = np.empty((*market.close.shape, len(universe.factors)))
         for index, path in enumerate(universe.factors):
@@ -59,7 +59,7 @@ class Inputs:
         return cls(market, factors, np.column_stack([np.empty((len(market), 0)), *series]), asset_costs)
 
     @classmethod
-    def open(cls, folder: Path) -> "Inputs":
+    def open(cls, folder: Path) -> Inputs:
         with integrity.reading(folder / PRICES):
             inputs = cls.of(open_market(folder / PRICES))
         if not integrity.is_present(folder / EXTRAS):
@@ -79,14 +79,24 @@ class Inputs:
         own = b"".join(np.nan_to_num(values, nan=-np.inf).tobytes() for values in self._given.values())
         return hashlib.sha256(self.market.content_hash.encode() + own).hexdigest()[:16]
 
+    def rounds_to(self, other: Inputs) -> bool:
+        """Whether they differ only in the last bits, as logarithms and powers do between processors."""
+        own, theirs = (each.market.arrays | each._given for each in (self, other))
+        return (
+            (self.market.tickers, own.keys()) == (other.market.tickers, theirs.keys())
+            and self.market.dates.equals(other.market.dates)
+            and all(own[name].shape == theirs[name].shape for name in own)
+            and all(np.allclose(own[name], theirs[name], rtol=1e-13, atol=0, equal_nan=True) for name in own)
+        )
+
     @property
     def _given(self) -> dict[str, Any]:
         return {name: values for name in _OWN if not np.isnan(values := getattr(self, name)).all()}
 
-    def take(self, rows: slice | np.ndarray) -> "Inputs":
+    def take(self, rows: slice | np.ndarray) -> Inputs:
         return replace(self, market=self.market.take(rows), factors=self.factors[rows], series=self.series[rows])
 
-    def of_assets(self, tickers: Sequence[str]) -> "Inputs":
+    def of_assets(self, tickers: Sequence[str]) -> Inputs:
         columns = [self.market.tickers.index(ticker) for ticker in tickers]
         market = self.market.of_assets(tickers)
         return replace(self, market=market, factors=self.factors[:, columns], asset_costs=self.asset_costs[columns])

@@ -61,11 +61,11 @@ class Market:
     def arrays(self) -> dict[str, np.ndarray]:
         return {name: array for name in self.ARRAYS if (array := getattr(self, name)) is not None}
 
-    def take(self, rows: slice | np.ndarray) -> "Market":
+    def take(self, rows: slice | np.ndarray) -> Market:
         arrays: dict = {name: array[rows] for name, array in self.arrays.items()}
         return replace(self, dates=self.dates[rows], **arrays)
 
-    def of_assets(self, tickers: Sequence[str]) -> "Market":
+    def of_assets(self, tickers: Sequence[str]) -> Market:
         columns = [self.tickers.index(ticker) for ticker in tickers]
         panels: dict = {name: array[:, columns] for name, array in self.arrays.items() if array.ndim == 2}
         return replace(self, tickers=tuple(tickers), **panels)

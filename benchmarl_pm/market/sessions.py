@@ -56,7 +56,7 @@ class Frequency:
     step: pd.Timedelta | None = None  # the length of an intraday bar
 
     @classmethod
-    def of(cls, dates: pd.DatetimeIndex) -> "Frequency":
+    def of(cls, dates: pd.DatetimeIndex) -> Frequency:
         """From sorted, distinct dates. Typical values decide, so that holidays, holes and half days do not."""
         distinct, counts = np.unique(dates.normalize(), return_counts=True)
         days = pd.DatetimeIndex(distinct)
@@ -68,7 +68,7 @@ class Frequency:
         return cls(spacing, {"weekly": WEEKS, "monthly": MONTHS}.get(spacing) or _sessions_a_year(days))
 
     @classmethod
-    def before(cls, day: date, dates: pd.DatetimeIndex) -> "Frequency":
+    def before(cls, day: date, dates: pd.DatetimeIndex) -> Frequency:
         """From the two years before `day` alone or, where there are next to none, from the first two weeks' worth."""
         days = dates.normalize()
         distinct = days.unique()

@@ -31,7 +31,7 @@ class Reading:
     def __post_init__(self) -> None:
         try:
             ZoneInfo(self.timezone)
-        except (KeyError, ValueError, OSError):
+        except KeyError, ValueError, OSError:
             raise InputError(f"data.timezone={self.timezone} is no time zone: use a name like Europe/Paris") from None
         try:
             codecs.lookup(self.encoding or "utf-8")

@@ -75,7 +75,7 @@ def lacks_history(ticker: str, source: Source, universe: Universe, *, refresh: b
         first_needed = universe.first if source.interval == "1d" else universe.judged_from
         last_needed = min(universe.test.last, sessions.now(source.timezone).date())
         lacking = days.iloc[0] > first_needed + _MARGIN or days.iloc[-1] < last_needed - _MARGIN
-    except (_NoPricesError, _CutOffError):
+    except _NoPricesError, _CutOffError:
         lacking = True
     with storage.writing(marker):
         marker.touch() if lacking else marker.unlink(missing_ok=True)

@@ -141,5 +141,5 @@ def _test_period(test: tuple[str | date, str | date]) -> str:
     try:
         first, last = (pd.Period(end, None if isinstance(end, str) else "D") for end in test)
         return f"task.test=[{first.start_time:%Y-%m-%d},{last.end_time:%Y-%m-%d}]"
-    except (TypeError, ValueError, AttributeError):
+    except TypeError, ValueError, AttributeError:
         raise InputError(f"test={test!r}: give the first and last date, as ('2015-01-01', '2023-12-31')") from None

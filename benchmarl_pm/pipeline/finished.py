@@ -44,7 +44,7 @@ class FinishedRun:
         return cls(folder, settings)
 
     @cached_property
-    def stages(self) -> "Stages | None":
+    def stages(self) -> Stages | None:
         """What the run learned, if it is a learner's."""
         if not learns(self.settings):
             return None

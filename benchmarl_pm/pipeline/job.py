@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 from threadpoolctl import threadpool_limits
@@ -29,7 +29,7 @@ from benchmarl_pm.training.interrupts import restored_interrupts
 log = logging.getLogger(__name__)
 
 Metrics = dict[str, Any]
-Prices: TypeAlias = pd.DataFrame | str | Path
+type Prices = pd.DataFrame | str | Path
 
 
 def launch(
@@ -111,10 +111,19 @@ def carry_out(plan: Plan, folder: Path, build: Callable[[], Strategy], origin: s
 
 def destination_of(plan: Plan, folder: Path, origin: str = "run") -> RunFolder:
     """Refuses a folder that holds anything but this very run. Nothing is written."""
-    destination = RunFolder(folder, plan.settings, plan.loaded.inputs.content_hash, origin)
+    destination = RunFolder(folder, plan.settings, _data_hash(plan.loaded.inputs, folder), origin)
     destination.require_free()
     require_same_modules(plan.settings, folder)
     return destination
+
+
+def _data_hash(inputs: Inputs, folder: Path) -> str:
+    """That of `inputs`; or the folder's own, if it holds them as another machine rounded them."""
+    own = inputs.content_hash
+    with suppress(InputError, OSError):
+        if (stored := read_identity(folder)["data"]) != own and inputs.rounds_to(Inputs.open(folder)):
+            return stored
+    return own
 
 
 def record_inputs(plan: Plan, folder: Path) -> None:

@@ -59,7 +59,7 @@ class Plan:
     loaded: LoadedTask
 
     @classmethod
-    def new(cls, settings: Settings, frame: pd.DataFrame | None = None) -> "Plan":
+    def new(cls, settings: Settings, frame: pd.DataFrame | None = None) -> Plan:
         """For a run that starts now: the source settles what was left to it, and the protocol the periods reported."""
         settings, quotes = settled(_with_absolute_paths(settings), frame)
         universe = parse_share(Universe, settings["task"], "task")
@@ -67,7 +67,7 @@ class Plan:
         return cls.of(settings | {"task": settings["task"] | periods.settings()}, quotes=quotes, frame=frame)
 
     @classmethod
-    def of(cls, settings: Settings, inputs: Inputs | None = None, **loading: Any) -> "Plan":
+    def of(cls, settings: Settings, inputs: Inputs | None = None, **loading: Any) -> Plan:
         """Check `settings` and, unless `inputs` are given, read their data."""
         settings = _with_absolute_paths(settings)
         options = parse(Options, settings, "")

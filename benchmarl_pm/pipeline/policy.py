@@ -22,7 +22,7 @@ from benchmarl_pm.results.run import Run
 from benchmarl_pm.training.plain_actors import Actor
 
 
-def load_policy(run: str | Path | Run) -> "Policy":
+def load_policy(run: str | Path | Run) -> Policy:
     """The trained policy of a finished run, given as its folder or as a `Run`.
 
     >>> policy = pm.load_policy("runs/first")

@@ -105,7 +105,7 @@ def _read(path: Path, package: str) -> tuple[bytes, list[str]]:
     content = path.read_bytes()
     try:
         tree = ast.parse(content)
-    except (SyntaxError, ValueError):  # compiled, or broken in a way that importing it will report
+    except SyntaxError, ValueError:  # compiled, or broken in a way that importing it will report
         return content, []
     imported = []
     for node in ast.walk(tree):

@@ -39,7 +39,7 @@ class Costs(Tables):
     financing: float  # of each unit of cash borrowed, per bar, on top of the risk-free rate
 
     @classmethod
-    def of(cls, trading: Trading, inputs: Inputs) -> "Costs":
+    def of(cls, trading: Trading, inputs: Inputs) -> Costs:
         year = inputs.market.bars_per_year
         own_fees, own_borrowing = inputs.asset_costs.T
         borrowing = np.where(np.isnan(own_borrowing), trading.borrow_bps, own_borrowing) * BASIS_POINT / year

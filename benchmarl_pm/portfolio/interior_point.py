@@ -28,10 +28,10 @@ class Point(NamedTuple):
     slack: np.ndarray  # the distance to each finite bound on x
     z: np.ndarray  # the multiplier of each such bound
 
-    def moved(self, step: "Point", length: float) -> "Point":
+    def moved(self, step: Point, length: float) -> Point:
         return Point(*(value + length * change for value, change in zip(self, step, strict=True)))
 
-    def reach(self, step: "Point") -> float:
+    def reach(self, step: Point) -> float:
         """The length of `step` at which a slack or its multiplier would fall to 0."""
         fastest_fall = max((-step.slack / self.slack).max(), (-step.z / self.z).max())
         return 1 / fastest_fall if fastest_fall > 0 else np.inf

@@ -21,7 +21,7 @@ class Ledger:
     broken: Sequence[str] = ()  # the limits that those orders broke
 
     @classmethod
-    def of_index(cls, returns: np.ndarray) -> "Ledger":
+    def of_index(cls, returns: np.ndarray) -> Ledger:
         """A benchmark, which is held at no cost."""
         idle = np.zeros(len(returns))
         return cls(np.ones((len(returns), 1)), idle, returns, idle, returns, idle, idle > 0, idle > 0)

@@ -36,7 +36,7 @@ class Limits:
     exposures: tuple[Exposure, ...] | None = None
     volatility: Positive | None = None
 
-    def tightened(self, other: Self) -> "Limits":
+    def tightened(self, other: Self) -> Limits:
         """The limits that keep to both these and `other`."""
         lows, highs = zip(self.net or (None, None), other.net or (None, None), strict=True)
         return Limits(

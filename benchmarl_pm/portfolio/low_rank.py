@@ -16,23 +16,23 @@ class LowRank:
     __array_ufunc__ = None  # so that a NumPy number on the left leaves the product to this class
 
     @classmethod
-    def of_diagonal(cls, diagonal: np.ndarray) -> "LowRank":
+    def of_diagonal(cls, diagonal: np.ndarray) -> LowRank:
         return cls(np.empty((0, len(diagonal))), diagonal)
 
     def __matmul__(self, vector: np.ndarray) -> np.ndarray:
         return self.factors @ vector @ self.factors + self.specific * vector
 
-    def __rmul__(self, number: float) -> "LowRank":
+    def __rmul__(self, number: float) -> LowRank:
         """For a `number` that is not negative."""
         return LowRank(np.sqrt(number) * self.factors, number * self.specific)
 
-    def __getitem__(self, assets: np.ndarray) -> "LowRank":
+    def __getitem__(self, assets: np.ndarray) -> LowRank:
         return LowRank(self.factors[:, assets], self.specific[assets])
 
-    def plus_diagonal(self, diagonal: np.ndarray | float) -> "LowRank":
+    def plus_diagonal(self, diagonal: np.ndarray | float) -> LowRank:
         return LowRank(self.factors, self.specific + diagonal)
 
-    def scaled(self, scales: np.ndarray) -> "LowRank":
+    def scaled(self, scales: np.ndarray) -> LowRank:
         """With each asset's row and column multiplied by its scale."""
         return LowRank(self.factors * scales, self.specific * scales**2)
 

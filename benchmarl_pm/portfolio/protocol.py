@@ -39,7 +39,7 @@ class Protocol(ABC):
             raise InputError(f"protocol.keep={self.keep} asks for more than the protocol.seeds={self.seeds} trained")
 
     @staticmethod
-    def parse(settings: Mapping[str, Any]) -> "Protocol":
+    def parse(settings: Mapping[str, Any]) -> Protocol:
         kinds: dict[Any, type[Protocol]] = {"rolling": Rolling, "expanding": Expanding}
         return parse(kinds.get(settings.get("name"), Split), settings, "protocol")
 

@@ -60,13 +60,13 @@ class Region:
     def turnover(self, weights: np.ndarray) -> float:
         return abs(weights - self.holdings).sum()
 
-    def capped(self, upper: np.ndarray) -> "Region":
+    def capped(self, upper: np.ndarray) -> Region:
         return replace(self, upper=upper.clip(self.lower, self.upper))
 
-    def without_turnover_limit(self) -> "Region":
+    def without_turnover_limit(self) -> Region:
         return replace(self, max_turnover=np.inf)
 
-    def invested(self) -> "Region":
+    def invested(self) -> Region:
         """As near to fully invested as the limits allow, for an objective that cash alone would satisfy."""
         net = float(np.clip(min(1, self.upper.sum()), *self.net))
         return replace(self, net=(net, net))

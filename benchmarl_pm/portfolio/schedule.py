@@ -19,7 +19,7 @@ def decision_closes(market: Market, rebalance: Rebalance, bars: range) -> np.nda
     rows = np.arange(len(days))
     # A weekly or monthly bar ends its week or month, even if a holiday or the vendor dates it earlier.
     if market.bars_per_year <= MONTHS:
-        days = (days.astype("datetime64[M]") + 1).astype("datetime64[D]") - 1
+        days = (days.astype("datetime64[M]") + np.timedelta64(1, "M")).astype("datetime64[D]") - np.timedelta64(1, "D")
     if market.bars_per_year <= WEEKS and rebalance == "weekly":
         rebalance = "daily"
     if isinstance(rebalance, str):

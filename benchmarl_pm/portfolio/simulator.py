@@ -58,7 +58,7 @@ class Simulator(Tables):
     trusting: bool = False  # that every order keeps to the mandate and names only eligible assets, which is faster
 
     @classmethod
-    def of(cls, inputs: Inputs, trading: Trading, limits: Limits) -> "Simulator":
+    def of(cls, inputs: Inputs, trading: Trading, limits: Limits) -> Simulator:
         market = inputs.market
         if not trading.execution_lag:
             _require_one_close(market)

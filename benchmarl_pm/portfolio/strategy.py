@@ -20,7 +20,7 @@ class Findings:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # each becomes NAME.csv
     notes: tuple[str, ...] = ()
 
-    def __or__(self, other: "Findings") -> "Findings":
+    def __or__(self, other: Findings) -> Findings:
         return Findings(self.facts | other.facts, self.tables | other.tables, self.notes + other.notes)
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from benchmarl_pm.results.folder import DEVICES, flatten
 from benchmarl_pm.results.intervals import over_dates, over_dates_and_seeds, pool
 from benchmarl_pm.results.run import Run
 from benchmarl_pm.results.terms import NO_COSTS
-
-T = TypeVar("T")
 
 # Settings, by prefix, that say where things are computed, kept and logged, and so do not set runs apart.
 INCIDENTAL = (
@@ -155,7 +153,7 @@ def _telling_keys(identities: Sequence[dict[str, Any]]) -> list[str]:
     return keys
 
 
-def partition(items: Iterable[T], key: Callable[[T], Any]) -> list[list[T]]:
+def partition[T](items: Iterable[T], key: Callable[[T], Any]) -> list[list[T]]:
     """`items` in lists with equal keys, which may be any plain data."""
     parts = defaultdict(list)
     for item in items:

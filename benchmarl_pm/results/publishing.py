@@ -48,5 +48,5 @@ def _hash(content: bytes) -> str:
 def _known(out: Path) -> dict[str, list[str]]:
     try:
         return dict(json.loads((out / MANIFEST).read_bytes()))
-    except (FileNotFoundError, ValueError, TypeError):
+    except FileNotFoundError, ValueError, TypeError:
         return {}

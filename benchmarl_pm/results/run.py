@@ -61,7 +61,7 @@ class Run:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # a folder's are read when first asked for
 
     @classmethod
-    def open(cls, folder: str | Path) -> "Run":
+    def open(cls, folder: str | Path) -> Run:
         """The finished run in `folder`. Raises InputError if it is unfinished, damaged or of a later format."""
         folder = Path(folder)
         if not (folder / METRICS).is_file():
@@ -242,7 +242,7 @@ class Run:
         table = self.table("risk_free")
         try:
             return table.set_index("date")["risk_free"][dates].astype(float)
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise integrity.damaged(self._path("risk_free"), "it lacks a rate for some of the dates") from None
 
     @cached_property

@@ -48,7 +48,7 @@ class Case:
         own = spelt(self.settings | dict.fromkeys(self.needs) | given)
         return list({_key(override): override for override in (*own, *self.extra)}.values())
 
-    def source(self, group: str, cases: Sequence["Case"]) -> "Case":
+    def source(self, group: str, cases: Sequence[Case]) -> Case:
         """The run of `group` that agrees with this one on the axes that both have."""
         wanted = self.labels | {GROUP: group}
         found = [case for case in cases if all(wanted.get(axis, own) == own for axis, own in case.labels.items())]

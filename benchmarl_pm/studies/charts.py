@@ -106,7 +106,7 @@ def heat_map(exhibit: Exhibit, observed: Observed, named: Naming) -> Figure:
     ticks = [figures.shorten(list(each), 24) for each in maps]
     heights = [max(0.8, 0.16 * len(each)) for each in ticks]
     height, left = 0.65 + sum(heights) + 0.35 * len(maps), max(map(figures.margin_for, ticks))
-    spacing = {"hspace": 0.35 / np.mean(heights), "height_ratios": heights}
+    spacing: dict = {"hspace": 0.35 / np.mean(heights), "height_ratios": heights}
     figure, grid = figures.canvas(height, len(maps), left=left, right=1.1, **spacing)
     images = []
     for axes, title, values, labels in zip(grid, titles, maps, ticks, strict=True):

@@ -1,10 +1,12 @@
 """Every use of a private part of Hydra. tests/sweeps/test_hydra_internals.py fails if the library changes under it."""
 
-from argparse import Namespace
-from collections.abc import Sequence
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
+import hydra
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
@@ -18,9 +20,24 @@ from hydra.types import HydraContext
 from omegaconf import DictConfig
 
 
+def _parser() -> ArgumentParser:
+    """Hydra gives one option a help text that is no string, which argparse refuses."""
+    with patch.object(ArgumentParser, "_check_help", create=True):
+        parser = get_args_parser()
+    for action in parser._actions:
+        action.help = action.help and str(action.help)
+    return parser
+
+
+def run_main(job: Callable[[DictConfig], Any], conf: Path) -> None:
+    """`job`, under `hydra.main`."""
+    with patch("hydra.main.get_args_parser", _parser):
+        hydra.main(str(conf), "config", version_base="1.3")(job)()
+
+
 def command_line(words: Sequence[str] | None = None) -> Namespace:
     """`words`, or the process's arguments, as `hydra.main` would read them."""
-    return get_args_parser().parse_args(words)
+    return _parser().parse_args(words)
 
 
 def config_loader(conf: Path, config_dir: Path | None) -> ConfigLoader:

@@ -49,8 +49,8 @@ def as_batch(steps: Steps, totals: np.ndarray, groups: GroupMap, observer: Obser
     def side(leaves: dict, closes: np.ndarray, holdings: np.ndarray) -> dict:
         shared = {}
         if observer:
-            leaves = leaves | {"observation": np.array([*map(observer.observe, closes, holdings)])}
-            shared["state"] = tensor(np.array([*map(observer.state, closes, holdings)]))
+            leaves = leaves | {"observation": np.array([*map(observer.observe, closes, holdings, strict=True)])}
+            shared["state"] = tensor(np.array([*map(observer.state, closes, holdings, strict=True)]))
         return shared | split_by_group({key: tensor(leaf) for key, leaf in leaves.items()}, groups, axis=2)
 
     paid = {"reward": steps.rewards, "episode_reward": totals} | {("info", k): v for k, v in steps.info.items()}

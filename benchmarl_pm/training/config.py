@@ -46,7 +46,7 @@ class TrainingConfig:
     learner: LearnerConfig
 
     @classmethod
-    def from_settings(cls, settings: Settings) -> "TrainingConfig":
+    def from_settings(cls, settings: Settings) -> TrainingConfig:
         learner = parse(LearnerConfig, settings["learner"], "learner")
         algorithm = _algorithm(settings["algorithm"])
         experiment = _experiment(settings["experiment"], algorithm.on_policy())

@@ -157,7 +157,7 @@ class PortfolioExperiment(Experiment):
         return self._learner
 
     @staticmethod
-    def share_learner(experiments: Sequence["PortfolioExperiment"]) -> Learner:
+    def share_learner(experiments: Sequence[PortfolioExperiment]) -> Learner:
         """Give them one learner. Each kind is imported only when it is needed, since that takes a while."""
         learner: Learner
         if experiments[0].plan.loop == "compiled":
@@ -221,7 +221,7 @@ class PortfolioExperiment(Experiment):
 
     @staticmethod
     @restored_interrupts()
-    def run_together(experiments: Sequence["PortfolioExperiment"]) -> None:
+    def run_together(experiments: Sequence[PortfolioExperiment]) -> None:
         """`run` each of these, which differ only in their seed: as one batch, where the general learner trains them."""
         teams: dict[object, list[PortfolioExperiment]] = {}
         for each in experiments:
@@ -237,7 +237,7 @@ class PortfolioExperiment(Experiment):
             if experiment.best:
                 experiment.load_weights(experiment.best["weights"])
 
-    def _train(self, team: Sequence["PortfolioExperiment"]) -> None:
+    def _train(self, team: Sequence[PortfolioExperiment]) -> None:
         if self._finished:
             return
         learner = self.share_learner(team) if len(team) > 1 else self.learner

@@ -22,12 +22,12 @@ class Stages:
 
     tickers: tuple[str, ...]
     width: int  # the last axis of the observations
-    weights: dict[date, list["Weights"]]  # of the seeds kept, best first, by the last date that they have seen
+    weights: dict[date, list[Weights]]  # of the seeds kept, best first, by the last date that they have seen
     trained_until: date | None  # the last date that the first stage was trained on; None in a file of release 0.1.0
     # The same actors by seed and agent, in a form that opens without BenchMARL. Empty if they have no such form.
     actors: dict[date, list[list[Description]]] = field(default_factory=dict)
 
-    def with_actors(self, actors: Mapping[date, Sequence[Sequence[Actor]]]) -> "Stages":
+    def with_actors(self, actors: Mapping[date, Sequence[Sequence[Actor]]]) -> Stages:
         """With the descriptions of `actors`, which are those of `weights`, if every one can be described."""
         described: dict[date, list[list[Description]]] = {last: [] for last in actors}
         for last, seeds in actors.items():
@@ -50,7 +50,7 @@ class Stages:
         checkpoint.save(content, folder / FILE)
 
     @classmethod
-    def open(cls, folder: Path) -> "Stages":
+    def open(cls, folder: Path) -> Stages:
         stored = checkpoint.load(folder / FILE)
         others = stored.get("runners_up", {})
         weights = {date.fromisoformat(last): [best, *others.get(last, ())] for last, best in stored["stages"].items()}

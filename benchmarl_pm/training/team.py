@@ -34,7 +34,7 @@ class Team(Strategy):
     def headline(self) -> str:
         return COMBINED
 
-    def moved_to(self, loaded: LoadedTask) -> "Team":
+    def moved_to(self, loaded: LoadedTask) -> Team:
         """The same agents, on other dates or assets."""
         return Team(loaded, self.stages)
 
@@ -70,7 +70,7 @@ class Team(Strategy):
             self.stage, self.ensemble = stage, list(self.stages.values())[stage]
             self.memories = {actor: actor.initial_memory() for actors in self.ensemble for actor in actors}
         observed = torch.from_numpy(observations)[:, None]
-        actions = np.array([list(map(self._action, actors, observed)) for actors in self.ensemble], float)
+        actions = np.array([list(map(self._action, actors, observed, strict=True)) for actors in self.ensemble], float)
         if not np.isfinite(actions).all():  # the backtest would take it for a wish not to trade
             raise RunError(f"training diverged: the policy's actions are not finite. {AGAINST_DIVERGENCE}")
         return actions
@@ -96,7 +96,7 @@ class _Wrapper:
         self._observe(self.theirs.reset(seed=0)[0])
 
     @classmethod
-    def around(cls, loaded: LoadedTask, bars: range) -> "_Wrapper | None":
+    def around(cls, loaded: LoadedTask, bars: range) -> _Wrapper | None:
         """None if the user's env does not wrap ours, and so cannot stand for these dates."""
         wrapper = cls(loaded, bars)
         return wrapper if wrapper.ours.agents else None

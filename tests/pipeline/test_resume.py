@@ -4,7 +4,9 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import nullcontext
 
+import pandas as pd
 import pytest
 import torch
 
@@ -13,6 +15,7 @@ from benchmarl_pm.pipeline.job import resume
 from benchmarl_pm.spreadsheet import read_csv
 from benchmarl_pm.training import checkpoint
 from tests.making import TINY, command, launch_bare
+from tests.market.cases import closes
 
 # Episodes run across batches, so a checkpoint falls in the middle of one.
 LONGER = (
@@ -191,3 +194,13 @@ def test_a_later_format_is_refused(uninterrupted, tmp_path):
     (folder / "checksums.json").unlink()
     with pytest.raises(InputError, match="has format 2"):
         resume(folder)
+
+
+@pytest.mark.parametrize(("factor", "is_same"), [(1 + 4e-16, True), (1 + 1e-9, False)])
+def test_prices_that_differ_in_their_last_bits_are_the_same_data(tmp_path, factor, is_same):
+    prices = closes(dates=pd.bdate_range("2014-01-01", "2015-01-30"))
+    first = launch_bare("algorithm=equal_weight", "task=custom", prices=prices, folder=tmp_path)
+    assert not prices.equals(prices * factor)
+    with nullcontext() if is_same else pytest.raises(InputError, match="other data"):
+        again = launch_bare("algorithm=equal_weight", "task=custom", prices=prices * factor, folder=tmp_path)
+        assert again["data"] == first["data"]

@@ -60,7 +60,7 @@ def oracle(mean, covariance, held, aversion, fee, impact, cap, turnover, group, 
     cones = [clarabel.ZeroConeT(1), clarabel.NonnegativeConeT(len(bounds) - 1)]
     linear = np.r_[-mean - impact * held, fee * ones]
     solver = clarabel.DefaultSolver(
-        sparse.triu(hessian, format="csc"), linear, sparse.csc_matrix(rows), bounds, cones, options
+        sparse.triu(sparse.csc_matrix(hessian), format="csc"), linear, sparse.csc_matrix(rows), bounds, cones, options
     )
     solution = solver.solve()
     return -solution.obj_val - impact / 2 * held @ held if str(solution.status) == "Solved" else None

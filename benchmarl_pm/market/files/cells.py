@@ -43,7 +43,7 @@ class Sheet:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def take(self, rows: slice | np.ndarray) -> "Sheet":
+    def take(self, rows: slice | np.ndarray) -> Sheet:
         columns = [column[rows] if isinstance(rows, slice) else column.take(rows) for column in self.columns]
         return replace(self, columns=columns, lines=self.lines[rows])
 

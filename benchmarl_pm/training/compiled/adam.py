@@ -18,7 +18,7 @@ class Adam(NamedTuple):
     max_norm: float
 
     @classmethod
-    def of(cls, optimizer: torch.optim.Optimizer, max_norm: float | None) -> "Adam":
+    def of(cls, optimizer: torch.optim.Optimizer, max_norm: float | None) -> Adam:
         group = optimizer.param_groups[0]
         return cls(*map(float, (group["lr"], *group["betas"], group["eps"], np.inf if max_norm is None else max_norm)))
 

@@ -111,7 +111,9 @@ class CompiledLearner:
     def _require_mirrored(self) -> None:
         for group, *mirrors in zip(self.groups, self.actors, self.critics, strict=True):
             optimizers = self.experiment.optimizers[group]
-            if not all(map(Mirror.mirrors, mirrors, (optimizers["loss_objective"], optimizers["loss_critic"]))):
+            if not all(
+                map(Mirror.mirrors, mirrors, (optimizers["loss_objective"], optimizers["loss_critic"]), strict=True)
+            ):
                 raise RunError(
                     f"a callback replaced or froze some of {group}'s parameters, or changed its kind of optimiser, "
                     "which needs learner.loop=general"

@@ -49,7 +49,7 @@ class Memo(NamedTuple):
     sums: np.ndarray  # (bars, width), biases included
 
     @classmethod
-    def blank(cls, net: Net, bars: int) -> "Memo":
+    def blank(cls, net: Net, bars: int) -> Memo:
         return cls(np.zeros(bars, bool), np.empty((bars, net.layers[0, 2]), f32))
 
 

@@ -42,7 +42,7 @@ class Cohort:
     game: Game
 
     @classmethod
-    def all_of(cls, experiments: Sequence[Experiment], game: Game) -> list["Cohort"]:
+    def all_of(cls, experiments: Sequence[Experiment], game: Game) -> list[Cohort]:
         first = experiments[0]
         names = list(first.group_map)
         if any(isinstance(model, EnsembleModelConfig) for model in (first.model_config, first.critic_model_config)):

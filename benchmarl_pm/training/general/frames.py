@@ -1,14 +1,12 @@
 """Frames of experience: drawing minibatches of them, and keeping them for replay."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from benchmarl_pm.training.general.chance import Chance
-
-Frames = TypeVar("Frames", bound=tuple[Tensor, ...])  # a named tuple of tensors by (seed, agent or 1, frame)
 
 _GATHERED_AT_ONCE = 16  # minibatches
 
@@ -24,8 +22,10 @@ class Transitions(NamedTuple):
     next_holdings: Tensor  # at the next turn, before any reset
 
 
-def minibatches(frames: Frames, chosen: Sequence[Tensor], sequence: int) -> Iterator[Frames]:
-    """One for each of `chosen`, which numbers runs of `sequence` frames by (seed, run)."""
+def minibatches[Frames: tuple[Tensor, ...]](
+    frames: Frames, chosen: Sequence[Tensor], sequence: int
+) -> Iterator[Frames]:
+    """One for each of `chosen`, by (seed, run), which numbers runs of `sequence` in `frames`, a named tuple."""
     make: Any = type(frames)
     whole = [field.contiguous() for field in frames]  # or every gather would make it so
     for first in range(0, len(chosen), _GATHERED_AT_ONCE):

@@ -78,6 +78,6 @@ class _ThroughNet(Function):
     @staticmethod
     def backward(context: Any, *slopes: Tensor) -> tuple[Tensor | None, ...]:
         net, arguments = context.net, context.arguments
-        rooms = [*map(net.room_for_slopes, arguments[3:], context.needs_input_grad[1:3])]
+        rooms = [*map(net.room_for_slopes, arguments[3:], context.needs_input_grad[1:3], strict=True)]
         net.run(asset_net.backward, *arguments, array(slopes[0]), *net.gradient_to_write(), *rooms)
-        return None, *map(as_slopes, rooms, arguments[3:]), None, None
+        return None, *map(as_slopes, rooms, arguments[3:], strict=True), None, None

@@ -89,9 +89,9 @@ class _ThroughChain(Function):
     @staticmethod
     def backward(context: Any, *slopes: Tensor) -> tuple[Tensor | None, ...]:
         chain, arguments = context.chain, context.arguments
-        rooms = [*map(chain.room_for_slopes, arguments[4:6], context.needs_input_grad[1:3])]
+        rooms = [*map(chain.room_for_slopes, arguments[4:6], context.needs_input_grad[1:3], strict=True)]
         chain.run(dense.backward, *arguments, array(slopes[0]), *chain.gradient_to_write(), *rooms)
-        return None, *map(as_slopes, rooms, arguments[4:6]), None, None
+        return None, *map(as_slopes, rooms, arguments[4:6], strict=True), None, None
 
 
 def _room(*shape: int) -> np.ndarray:
