@@ -7,9 +7,8 @@ import numpy as np
 
 from benchmarl_pm.baselines.baseline import Rule
 from benchmarl_pm.portfolio.covariance import LEAST_VARIANCE, Covariance, sample, variances, with_variances
-from benchmarl_pm.portfolio.program import Unsolved
+from benchmarl_pm.portfolio.equal_risk import equal_risk
 
-_NEWTON_STEPS = 200
 MOST_ORDERING_STEPS = 5e9  # about ten seconds. A balanced tree of 1,000 assets takes 4.5e9
 
 
@@ -39,23 +38,7 @@ class EqualRisk(Rule):
     covariance: Covariance
 
     def weights(self, excess: np.ndarray) -> np.ndarray:
-        """Spinu's (2013) damped Newton steps on ½ x'Cx − Σ ln x, for the correlations C."""
-        covariance, count = self.covariance.estimate(excess), excess.shape[1]
-        correlation = with_variances(covariance, np.ones(count))
-        correlation = correlation.plus_diagonal((1 - correlation.diagonal()).clip(0))  # a constant price has none
-        x = np.full(count, np.sqrt(count / max((correlation @ np.ones(count)).sum(), 1)))
-        for _ in range(_NEWTON_STEPS):
-            gradient = correlation @ x - 1 / x
-            step = correlation.solve(x**-2, gradient)
-            x = x - step / (1 + abs(step / x).max())
-            if abs(gradient @ step) < 1e-20:
-                weights = x / np.sqrt(covariance.diagonal().clip(LEAST_VARIANCE))
-                return weights / weights.sum()
-            if x.max() > 1e6:
-                break
-        raise Unsolved(
-            "some long portfolio has no risk at all in the window, which algorithm.covariance.kind=shrunk avoids"
-        )
+        return equal_risk(self.covariance.estimate(excess))
 
 
 @dataclass(frozen=True, kw_only=True)

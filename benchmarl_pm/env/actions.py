@@ -7,6 +7,8 @@ import numpy as np
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.env.config import Rules
 from benchmarl_pm.env.diversity import Diversity, hold_apart
+from benchmarl_pm.env.observation import named_features
+from benchmarl_pm.market import Market
 from benchmarl_pm.portfolio import Simulator
 from benchmarl_pm.portfolio.arrays import Array, Tables, namespace, softmax, total
 from benchmarl_pm.portfolio.limits import FULLY_INVESTED, WITH_CASH
@@ -39,6 +41,7 @@ class Actions(Tables):
         self.simulator = replace(
             simulator, allowed=None if allowed.all() else allowed, trusting=self.unrestricted and always_inside
         )
+        self.prior = _prior(market, rules) if rules.all_features("prior") else None
         self.units = None  # (bars, assets): the weight that an action of 1 stands for
         if rules.action == "signed":
             self.units = simulator.equal_weights
@@ -47,12 +50,15 @@ class Actions(Tables):
 
     def targets(self, actions: Array, holdings: Array, close: Array) -> Array:
         """Weights inside the mandate, `task.trade_rate` of the way from `holdings` to what `actions` ask for."""
-        rate, scaled = self.rules.trade_rate, self.rules.action_scale * actions
+        rate, scaled = self._rate(actions), self.rules.action_scale * actions
+        at_once = self.rules.trade_rate == 1
+        if self.prior is not None:
+            scaled = scaled + self.prior[close]
         allowed = None if self.unrestricted else self.simulator.eligible[close][:, None] & self.allowed
-        staying = 0 if rate == 1 else (1 - rate) * (holdings if allowed is None else holdings * allowed)
+        staying = 0 if at_once else (1 - rate) * (holdings if allowed is None else holdings * allowed)
         if self.units is not None:
             targets = staying + rate * scaled * self.units[close][:, None]
-        elif rate == 1:
+        elif at_once:
             targets = self._shares(scaled, allowed)
         else:
             staying_cash = (1 - rate) * (1 - total(holdings)) if self.rules.cash else 0
@@ -65,6 +71,13 @@ class Actions(Tables):
             return weights
         return namespace(weights).concatenate([weights, 1 - total(weights)], -1)
 
+    def _rate(self, actions: Array) -> Array:
+        """A softmax ignores the mean of the actions, so under `task.pace` that sets the odds of the trade rate."""
+        rate, pace = self.rules.trade_rate, self.rules.pace
+        if not pace:
+            return rate
+        return rate / (rate + (1 - rate) * namespace(actions).exp(-pace * total(actions) / self.size))
+
     def _shares(self, logits: Array, allowed: Array | None) -> Array:
         """Choi's Eq. 3.2: a softmax over the assets that each agent may buy. Cash's share is left out."""
         barred: Array = 0 if allowed is None else ~allowed * -1e9
@@ -72,3 +85,13 @@ class Actions(Tables):
             barred = namespace(logits).concatenate([barred, barred[..., :1] * 0], -1)
         shares = softmax(logits + barred) if self.distance is None else hold_apart(logits, barred, self.distance)
         return shares[..., :-1] if self.rules.cash else shares
+
+
+def _prior(market: Market, rules: Rules) -> np.ndarray:
+    """(bars, agents or 1, size): what is added to the scaled actions. Cash, and an agent with no prior, get 0."""
+    names, by_agent = rules.all_features("prior"), rules.features_by_agent("prior")
+    names = tuple(dict.fromkeys(names))  # one that is listed twice counts twice
+    shares = [[own.count(name) / max(len(own), 1) for name in names] for own in by_agent]
+    shares = shares[:1] if len(set(by_agent)) == 1 else shares
+    prior = rules.prior_scale * np.array(shares) @ named_features(market, names).mT
+    return np.pad(prior, [(0, 0), (0, 0), (0, rules.bids_for_cash)])

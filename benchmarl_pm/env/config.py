@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from annotated_types import Interval
 
 from benchmarl_pm.core.errors import InputError
@@ -14,6 +15,8 @@ from benchmarl_pm.portfolio.limits import EITHER_SIDE, FULLY_INVESTED, WITH_CASH
 from benchmarl_pm.portfolio.team import Combine
 
 MAX_AGENTS = 16
+
+Features = tuple[str, ...] | tuple[tuple[str, ...], ...]  # the team's, or each agent's
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,29 +32,52 @@ class Rules:
     action: Literal["softmax", "signed", "volatility"]
     cash: bool
     action_scale: Positive
+    prior: Features
+    prior_scale: float
     trade_rate: Annotated[float, Interval(gt=0, le=1)]
+    pace: Annotated[float, Interval(ge=0, le=50)]
     reward: str | tuple[str, ...]
     reward_scale: Positive
     reward_cost_bps: NonNegative | None
+    reward_cost_share: NonNegative
     relative_reward: bool
     shared_reward: bool
     dsr_bars: Annotated[int, Interval(ge=2)]
     lookback: Natural | tuple[Natural, ...]
     return_scale: Positive
     market_signals: bool
-    features: tuple[str, ...]
+    features: Features
     foresight: bool
     layout: Literal["flat", "per_asset"]
     episode_length: Count | None
+    half_life_years: Positive | None
     env: str | None
 
     def __post_init__(self) -> None:
-        for key in "specialists", "reward", "lookback":
-            if isinstance(value := getattr(self, key), tuple) and len(value) != self.n_agents:
+        listed = {key: getattr(self, key) for key in ("specialists", "reward", "lookback")}
+        for key, value in (listed | {key: self.features_by_agent(key) for key in ("features", "prior")}).items():
+            if isinstance(value, tuple) and len(value) != self.n_agents:
                 raise InputError(f"task.{key} lists {len(value)} agents, but task.n_agents is {self.n_agents}")
+
+        if self.pace and self.action != "softmax":
+            raise InputError(f"task.pace needs task.action=softmax, not {self.action}: set task.pace=0")
 
     def per_agent[T](self, value: T | tuple[T, ...]) -> tuple[T, ...]:
         return value if isinstance(value, tuple) else (value,) * self.n_agents
+
+    def features_by_agent(self, key: str) -> tuple[tuple[str, ...], ...]:
+        """Of `features` or `prior`."""
+        names = getattr(self, key)
+        return names if names and isinstance(names[0], tuple) else (names,) * self.n_agents
+
+    def all_features(self, key: str) -> tuple[str, ...]:
+        """Those that any agent has under `features` or `prior`."""
+        own = self.features_by_agent(key)
+        return own[0] if len(set(own)) == 1 else tuple(dict.fromkeys(name for names in own for name in names))
+
+    def has_features(self, key: str) -> np.ndarray:
+        """(agents, `all_features`): whether each agent has each."""
+        return np.array([np.isin(self.all_features(key), names) for names in self.features_by_agent(key)])
 
     @property
     def bids_for_cash(self) -> bool:

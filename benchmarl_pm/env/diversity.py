@@ -16,6 +16,7 @@ MEASURES: dict[str, Measure | None] = {
     "correlation": lambda weights: abs(correlation(weights)),
     "tv": lambda weights: 1 - total_variation(weights),
     "cosine": cosine,
+    "returns": lambda returns: correlation(returns).clip(0, None),  # of what the weights would have earned lately
     "none": None,
 }
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.core.schema import lookup
@@ -13,6 +14,7 @@ from benchmarl_pm.env.config import Rules
 from benchmarl_pm.env.diversity import Diversity, penalised
 from benchmarl_pm.env.observation import Observer
 from benchmarl_pm.env.rewards import REWARDS, Bar, hurdle, starting_moments
+from benchmarl_pm.market.features import VOLATILITY_BARS
 from benchmarl_pm.portfolio.arrays import Array, Tables, choose, namespace, total
 from benchmarl_pm.portfolio.costs import BASIS_POINT
 from benchmarl_pm.portfolio.similarity import mean_over_others
@@ -44,6 +46,7 @@ class Earnings(NamedTuple):
     growth: Array
     hurdle_growth: Array
     targets: Array
+    compared: Array  # what the diversity measure reads
 
 
 class Result(NamedTuple):
@@ -79,6 +82,8 @@ class Game(Tables):
         if training and rules.reward_cost_bps is not None:
             fees = np.full(len(market.tickers), rules.reward_cost_bps * BASIS_POINT)
             simulator = replace(simulator, costs=replace(simulator.costs, fees=fees))
+        if training:
+            simulator = replace(simulator, costs=simulator.costs.discounted(rules.reward_cost_share))
         self.simulator = simulator
         self.next_hurdle = following(hurdle(market, rules.relative_reward))
 
@@ -89,6 +94,7 @@ class Game(Tables):
         self.closes = np.r_[decisions, min(bars.stop, len(market)) - 1]  # the last is for the final observation
         self.durations = np.diff(np.r_[decisions, bars.stop - 1])  # in bars
         self.shortest, self.longest = int(self.durations.min()), int(self.durations.max())
+        self.start_chances = self._start_chances(market.dates) if rules.half_life_years else None
         moments = starting_moments(market, rules.dsr_bars, rules.relative_reward)
         self.moments = np.stack(moments, axis=-1)[decisions, None].repeat(self.n_agents, 1)
 
@@ -97,7 +103,15 @@ class Game(Tables):
         return tuple(self.observe(self.reset(self.closes[:1] * 0)).shape[2:])
 
     def first_turns(self, rng: np.random.Generator, episodes: int) -> np.ndarray:
-        return rng.integers(self.turns - self.length + 1, size=episodes)
+        if self.start_chances is None:
+            return rng.integers(self.turns - self.length + 1, size=episodes)
+        return rng.choice(len(self.start_chances), episodes, p=self.start_chances)
+
+    def _start_chances(self, dates: pd.DatetimeIndex) -> tuple[float, ...]:
+        """Of each turn that an episode can start from. It is no array, so that it stays on the CPU."""
+        starts = dates[self.closes[: self.turns - self.length + 1]]
+        weights = 0.5 ** np.array((starts[-1] - starts) / pd.Timedelta(days=365.25) / self.rules.half_life_years)
+        return tuple(weights / weights.sum())
 
     def reset(self, turn: Array) -> State:
         moments = self.moments[turn]
@@ -124,12 +138,16 @@ class Game(Tables):
         turn, age, mean, square, account = state
         rules, xp = self.rules, namespace(actions)
         targets = self.actions.targets(actions, account.holdings, account.close)
+        compared = self._compared(targets, account.close) if self.likeness else targets
 
         reward: Array = 0
         growth: Array = 1
         hurdle_growth: Array = 1
         for elapsed in range(self.longest):
-            after, outcome = self.simulator.step(account, None if elapsed else targets)
+            if elapsed > self.simulator.lag:  # every order has been filled
+                after, outcome = self.simulator.hold(account)
+            else:
+                after, outcome = self.simulator.step(account, None if elapsed else targets)
             net, floor = outcome.net, self.next_hurdle[account.close][:, None]
             live: Array = 1
             if elapsed >= self.shortest:  # episodes whose turn is over wait for the others
@@ -145,12 +163,12 @@ class Game(Tables):
             growth, hurdle_growth = growth * (1 + net), hurdle_growth * (1 + floor)
 
         after_turn = State(turn + 1, age + 1, mean, square, account)
-        return after_turn, Earnings(reward, growth, hurdle_growth, targets)
+        return after_turn, Earnings(reward, growth, hurdle_growth, targets, compared)
 
     def shaped(self, earnings: Earnings) -> Result:
         """The rest of a step. Many steps may be shaped at once, as if they were more episodes."""
         targets, growth = self.actions.with_cash(earnings.targets), earnings.growth
-        reward, penalty = self._penalised(earnings.reward, targets)
+        reward, penalty = self._penalised(earnings.reward, earnings.compared)
         return Result(reward, growth - 1, growth - earnings.hurdle_growth, penalty, targets)
 
     def _reward(self, bar: Bar) -> Array:
@@ -159,7 +177,16 @@ class Game(Tables):
         columns = [reward(bar)[:, agent] for agent, reward in enumerate(self.rewards)]
         return namespace(bar.excess).stack(columns, 1)
 
-    def _penalised(self, reward: Array, targets: Array) -> tuple[Array, Array]:
+    def _compared(self, targets: Array, close: Array) -> Array:
+        """The weights, or under `diversity=returns` what they would have earned on each of the latest bars."""
+        if self.diversity.measure != "returns":
+            return self.actions.with_cash(targets)
+        if self.simulator.mandate.long_only:  # such books all follow the market, so their tilts are what can differ
+            targets = targets - self.simulator.equal_weights[close][:, None]
+        earlier = close[:, None] - 1 - namespace(close).arange(VOLATILITY_BARS, device=close.device)
+        return targets @ self.simulator.next_returns[earlier.clip(0, None)].mT
+
+    def _penalised(self, reward: Array, compared: Array) -> tuple[Array, Array]:
         """A turn's reward once it is scaled, shared and penalised, and the penalty DP."""
         xp = namespace(reward)
         reward = reward * self.rules.reward_scale
@@ -167,7 +194,7 @@ class Game(Tables):
             reward = xp.ones_like(reward) * (total(reward) / self.n_agents)
         if not self.likeness:
             return reward, xp.zeros_like(reward)
-        penalty = mean_over_others(self.likeness(targets))
+        penalty = mean_over_others(self.likeness(compared))
         if not self.simulator.mandate.long_only or self.rules.action != "softmax":
             penalty = penalty.clip(0, 1)  # opposite books are merely unlike
         return penalised(reward, penalty, self.diversity.weight, self.diversity.as_printed), penalty

@@ -36,8 +36,8 @@ class Observer(Tables):
 
         returns = rules.return_scale * relative_returns(market)
         features = [_across_assets(inputs.factors, market.eligible)]
-        if rules.features:
-            features.insert(0, named_features(market, rules.features))
+        if names := rules.all_features("features"):
+            features.insert(0, named_features(market, names))
         if rules.foresight:
             features.append(following(returns)[..., None])
         if self.per_asset:
@@ -51,15 +51,22 @@ class Observer(Tables):
             self.returns = np.pad(self.returns, [(0, 0), (0, 1)])
             self.features = np.pad(self.features, [(0, 0), (0, 1), (0, 0)])
             self.features[:, -1, -2:] = 1
+        has = rules.has_features("features")
+        others = [(0, 0), (0, self.features.shape[-1] - len(names))]
+        self.own_features = None if has.all() else float32(np.pad(has, others, constant_values=1))  # (agents, features)
 
     def observe(self, closes: Array, holdings: Array) -> Array:
         """Each agent's observation, for closes (episodes,) and holdings (episodes, agents, assets)."""
         window = self.returns[closes[:, None] - self.lags][:, None] * self.visible[:, :, None]
-        return self._assemble(closes, holdings[:, :, None], window)
+        features = self.features[closes][:, None]
+        if self.own_features is not None:
+            features = features * self.own_features[:, None]
+        return self._assemble(closes, holdings[:, :, None], window, features)
 
     def state(self, closes: Array, holdings: Array) -> Array:
         """What a central critic sees: an observation with every agent's holdings."""
-        return self._assemble(closes, holdings[:, None], self.returns[closes[:, None] - self.lags][:, None])[:, 0]
+        window, features = self.returns[closes[:, None] - self.lags], self.features[closes]
+        return self._assemble(closes, holdings[:, None], window[:, None], features[:, None])[:, 0]
 
     def market(self, closes: np.ndarray) -> np.ndarray:
         """An observation without its holdings, and with the longest look-back."""
@@ -69,20 +76,22 @@ class Observer(Tables):
     def visible_market(self) -> np.ndarray:
         """(agents, values): 1 for those of `market`'s values that an agent sees, and 0 for the rest."""
         assets = 1 if self.per_asset else self.returns.shape[1]
-        always = assets * self.features.shape[-1] + self.signals.shape[-1]
-        return np.pad(self.visible.repeat(assets, 1), [(0, 0), (0, always)], constant_values=1)
+        agents, own = len(self.visible), self.own_features
+        features = np.ones((agents, self.features.shape[-1])) if own is None else own
+        signals = np.ones((agents, self.signals.shape[-1]))
+        return float32(np.hstack([self.visible.repeat(assets, 1), np.tile(features, assets), signals]))
 
-    def _assemble(self, closes: Array, holdings: Array, window: Array) -> Array:
-        """`holdings` is (episodes, viewers, books, assets) and `window` (episodes, viewers, lags, assets)."""
+    def _assemble(self, closes: Array, holdings: Array, window: Array, features: Array) -> Array:
+        """Each starts with (episodes, viewers), and goes on: (books, assets), (lags, assets) and (assets, features)."""
         xp = namespace(holdings)
         episodes, viewers, _, assets = holdings.shape
+        features = xp.broadcast_to(features, (episodes, viewers, *features.shape[2:]))
+        signals = self.signals[closes]
         if not self.per_asset:
-            now = xp.concatenate([self.features[closes].reshape(episodes, -1), self.signals[closes]], -1)
-            own = [part.reshape(episodes, viewers, -1) for part in (float32(holdings), window)]
-            return xp.concatenate([*own, xp.stack([now] * viewers, 1)], -1)
-        shared = self.features[closes][:, None], self.signals[closes][:, None, None]
-        rows = [xp.broadcast_to(part, (episodes, viewers, assets, part.shape[-1])) for part in shared]
-        return xp.concatenate([tilts(holdings).mT, window.mT, *rows], -1)
+            own = [part.reshape(episodes, viewers, -1) for part in (float32(holdings), window, features)]
+            return xp.concatenate([*own, xp.stack([signals] * viewers, 1)], -1)
+        signals = xp.broadcast_to(signals[:, None, None], (episodes, viewers, assets, signals.shape[-1]))
+        return xp.concatenate([tilts(holdings).mT, window.mT, features, signals], -1)
 
 
 def tilts(holdings: Array) -> Array:

@@ -73,9 +73,14 @@ def _field(market: Market, name: str) -> np.ndarray:
     return getattr(market, name)
 
 
-def momentum(market: Market, window: int) -> np.ndarray:
-    """The log return over the window."""
-    return np.log(market.last_close / lag(market.last_close, window))
+def momentum(market: Market, window: int, skip: int = 0) -> np.ndarray:
+    """The log return from `window` to `skip` bars ago."""
+    return np.log(lag(market.last_close, skip) / lag(market.last_close, window))
+
+
+def trend(market: Market, window: int) -> np.ndarray:
+    """1 if the price has risen over the window, and −1 if it has fallen."""
+    return np.sign(momentum(market, window))
 
 
 def volatility(market: Market, window: int) -> np.ndarray:
@@ -98,8 +103,7 @@ def recent_variance(market: Market, span: int = VOLATILITY_BARS) -> np.ndarray:
 
 def scaled_return(market: Market, window: int, skip: int = 0) -> np.ndarray:
     """The log return from `window` to `skip` bars ago, over the standard deviation σ √h of a return of h bars."""
-    horizon = window - skip
-    scaled = lag(momentum(market, horizon), skip) / np.sqrt(recent_variance(market) * horizon)
+    scaled = momentum(market, window, skip) / np.sqrt(recent_variance(market) * (window - skip))
     return scaled.clip(-OWN_SCALE_LIMIT, OWN_SCALE_LIMIT)
 
 
@@ -215,7 +219,7 @@ _EVENTS = {
 }
 _ALPHAS = {
     "momentum_1": Feature(partial(momentum, window=1)),
-    "momentum_120_20": Feature(lambda market: lag(momentum(market, 100), 20)),  # skips the latest 20 bars
+    "momentum_120_20": Feature(partial(momentum, window=120, skip=20)),
     "best_return_20": Feature(lambda market: _highest(momentum(market, 1), 20)),
     "drawdown_60": Feature(partial(drawdown, window=60)),
     "beta_60": Feature(partial(beta, window=60)),
@@ -225,6 +229,26 @@ _ALPHAS = {
 FEATURES = _TECHNICAL | _EVENTS | _ALPHAS
 BASE = tuple(_TECHNICAL)
 RICH = tuple(FEATURES)
+_LONG = Feature(lambda market: np.ones(market.close.shape), own_scale=True)
+
+
+class _Family(NamedTuple):
+    """Features whose names end in any window, and perhaps in the latest bars to skip."""
+
+    compute: Callable[..., np.ndarray]
+    own_scale: bool = False
+    shortest: int = 1
+    skips: bool = False
+
+
+_FAMILIES = {
+    "momentum": _Family(momentum, skips=True),
+    "volatility": _Family(volatility, shortest=4),
+    "beta": _Family(beta, shortest=4),
+    "scaled_return": _Family(scaled_return, own_scale=True, skips=True),
+    "price_zscore": _Family(price_zscore, own_scale=True, shortest=4),
+    "trend": _Family(trend, own_scale=True),
+}
 
 
 def available(market: Market, names: Iterable[str] = RICH) -> tuple[str, ...]:
@@ -233,20 +257,21 @@ def available(market: Market, names: Iterable[str] = RICH) -> tuple[str, ...]:
 
 
 def definition(name: str) -> Feature:
-    """One of `FEATURES`, or a feature on the asset's own scale, whose name gives its window."""
-    if name in FEATURES:
-        return FEATURES[name]
-    if found := re.fullmatch(r"scaled_return_(\d{1,9})(?:_(\d{1,9}))?", name):
-        window, skip = int(found[1]), int(found[2] or 0)
-        if window <= skip:
-            raise InputError(f"the feature {name} covers no bar: its window must be longer than the {skip} it skips")
-        return Feature(partial(scaled_return, window=window, skip=skip), own_scale=True)
-    if found := re.fullmatch(r"price_zscore_(\d{1,9})", name):
-        if int(found[1]) < 4:
-            raise InputError(f"the feature {name} has too few prices for a deviation: give it at least 4 bars")
-        return Feature(partial(price_zscore, window=int(found[1])), own_scale=True)
-    choices = ", ".join([*FEATURES, "scaled_return_BARS", "scaled_return_BARS_SKIP", "price_zscore_BARS"])
-    raise InputError(f"there is no feature {name!r}: choose from {choices}")
+    """One of `FEATURES`, the constant `long`, or one whose name gives its window."""
+    if name in FEATURES or name == "long":
+        return FEATURES.get(name, _LONG)
+    found = re.fullmatch(r"([a-z_]+)_(\d{1,9})(?:_(\d{1,9}))?", name)
+    if not found or not (family := _FAMILIES.get(found[1])) or (found[3] and not family.skips):
+        patterns = [f"{key}_BARS{end}" for key, each in _FAMILIES.items() for end in ["", "_SKIP"][: 1 + each.skips]]
+        raise InputError(f"there is no feature {name!r}: choose from {', '.join([*FEATURES, 'long', *patterns])}")
+    window, skip = int(found[2]), int(found[3] or 0)
+    if window <= skip:
+        raise InputError(f"the feature {name} covers no bar: its window must be longer than the {skip} it skips")
+    if window < family.shortest:
+        raise InputError(
+            f"the feature {name} has too few prices for a deviation: give it at least {family.shortest} bars"
+        )
+    return Feature(partial(family.compute, window=window, **{"skip": skip} if skip else {}), own_scale=family.own_scale)
 
 
 def _missing(market: Market, name: str) -> list[str]:

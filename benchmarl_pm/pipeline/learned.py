@@ -98,7 +98,7 @@ class Learner(Team):
         self.factory = ActorFactory(self.config, training.task, plan.loaded.bars("validation"))
 
     def train(self, folder: Path) -> Findings:
-        """Every seed in every window, resuming any found in `folder`. Each window starts from the last one's best."""
+        """Every seed in every window, resuming any found in `folder`."""
         plan, protocol, universe = self.plan, self.plan.protocol, self.plan.task.universe
         windows, ranked = self.windows, self.trials({folder: plan.options.seed})[folder]
 
@@ -124,7 +124,7 @@ class Learner(Team):
         for number, window in enumerate(self.windows):
             trainings = []
             for folder, first_seed in runs.items():
-                start = ranked[folder][-1][0].weights if number else None
+                start = ranked[folder][-1][0].weights if number and self.plan.protocol.warm_start else None
                 for seed in range(first_seed, first_seed + self.plan.protocol.seeds):
                     place = folder / "training" / (f"window_{number}_seed_{seed}" if self._has_several else "")
                     trainings.append(Training(seed, start, place))

@@ -71,10 +71,11 @@ _POLICY_ROLES = {
 }
 _OF_LEARNERS = (
     "task.n_agents task.specialists task.asset_groups task.one_group task.combine task.combine_window task.action "
-    "task.action_scale task.trade_rate task.reward task.reward_scale task.reward_cost_bps task.relative_reward "
+    "task.action_scale task.trade_rate task.reward task.reward_scale task.reward_cost_* task.relative_reward "
     "task.shared_reward task.lookback task.return_scale task.market_signals task.features task.foresight "
-    "task.layout task.episode_length task.env"
+    "task.layout task.episode_length task.half_life_years task.prior* task.pace task.env"
 )
+_OF_TRAININGS = "model.* critic_model* protocol.seeds protocol.keep protocol.warm_start learner.* device"
 _OF_TEAMS = "task.one_group task.combine* task.shared_reward experiment.share_policy_params algorithm.share_param_*"
 _OF_FORECASTS = (
     "task.factors task.publication_lag_days algorithm.ridge_penalty algorithm.covariance.* algorithm.allocator.* "
@@ -90,7 +91,7 @@ _OF_DISCRETE_ACTIONS = "algorithm.*discrete_* experiment.prefer_continuous_actio
 RULES = (
     # Algorithms that train nothing
     Rule(_OF_LEARNERS, "algorithm.name", _trains_nothing),
-    Rule("model.* critic_model* protocol.seeds protocol.keep learner.* device", "algorithm.name", _trains_nothing),
+    Rule(_OF_TRAININGS, "algorithm.name", _trains_nothing),
     Rule("diversity.*", "algorithm.name", lambda s: _trains_nothing(s) and _asks_for_diversity(s)),
     Rule("task.dsr_bars", "algorithm.name", lambda s: _trains_nothing(s) and s["objective"] != "dsr"),
     Rule("task.factors task.series task.publication_lag_days", "algorithm.name", _reads_prices_alone),
@@ -117,6 +118,8 @@ RULES = (
     under("diversity.measure", "none", unread="diversity.as_printed"),
     Rule("diversity.weight", "diversity.measure", lambda s: s["diversity.measure"] == "none" and s["diversity.weight"]),
     under("task.combine", "equal", unread="task.combine_window"),
+    under("task.trade_rate", 1, unread="task.pace"),
+    under("task.prior", [], unread="task.prior_scale"),
     under("task.specialists", None, unread="task.asset_groups"),
     Rule("task.publication_lag_days", "task.factors", lambda s: not s["task.factors"] and not s["task.series"]),
     Rule("task.dsr_bars", "task.reward", lambda s: s["task.reward"] == "log_return" and s["objective"] not in _DSR),
@@ -127,6 +130,7 @@ RULES = (
     under("algorithm.name", *_PPO, "direct", unread="experiment.exclude_buffer_from_checkpoint"),
     under("algorithm.name", *_PPO, *_SAC, *_DDPG, "direct", unread=_OF_DISCRETE_ACTIONS),
     under("algorithm.name", "direct", unread=_OF_CRITICS),
+    under("algorithm.worst", 0, unread="algorithm.worst_temperature"),
     under("algorithm.fixed_alpha", True, unread="algorithm.target_entropy"),
     under("experiment.soft_target_update", True, unread="experiment.hard_target_update_frequency"),
     under("experiment.soft_target_update", False, unread="experiment.polyak_tau"),

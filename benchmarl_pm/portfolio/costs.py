@@ -1,6 +1,6 @@
 """What trading and holding cost, as shares of wealth. Weights are (episodes, books, assets), on NumPy or torch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -50,6 +50,11 @@ class Costs(Tables):
             borrowing=borrowing if borrowing.any() else None,
             financing=trading.financing_bps * BASIS_POINT / year,
         )
+
+    def discounted(self, share: float) -> Costs:
+        """With only `share` of the fees and the impact."""
+        volume_impact = None if self.volume_impact is None else share * self.volume_impact
+        return replace(self, fees=share * self.fees, impact=share * self.impact, volume_impact=volume_impact)
 
     def of_impact(self, sizes: Array, close: Array, wealth: Array) -> Array:
         """Of trades whose absolute values are `sizes`, by a book that has grown to `wealth` times its capital."""

@@ -12,7 +12,6 @@ from benchmarl_pm.portfolio.limits import FULLY_INVESTED, Limits
 from benchmarl_pm.portfolio.program import Unsolved
 from benchmarl_pm.portfolio.projection import ROUNDING, in_proportion, into_box, reach, within_gross
 from benchmarl_pm.portfolio.region import DUST, Region
-from benchmarl_pm.portfolio.risk import book_volatility
 
 UNBOUNDED = 1e3  # times wealth. It stands for no limit, since an infinite one has no gradient
 _LEAST_PERCENT = 2  # a volatility target this high was meant as a percentage
@@ -37,6 +36,8 @@ class Mandate(Tables):
             self.max_gross if high is None else min(high, self.max_gross),
         )
         exposures = limits.exposures or ()
+        bounds = limits.min_weight, limits.max_weight, limits.max_gross, low, high
+        self.is_free = not exposures and all(bound is None for bound in bounds)  # of limits on positions
         self.loadings = np.array([exposure.loadings(assets, key) for exposure in exposures]).reshape(-1, len(assets))
         self.floors = np.array([-np.inf if exposure.min is None else exposure.min for exposure in exposures])
         self.ceilings = np.array([np.inf if exposure.max is None else exposure.max for exposure in exposures])
@@ -52,6 +53,8 @@ class Mandate(Tables):
         xp = namespace(targets)
         kept = holdings * frozen
         wanted = (targets.clip(0, None) if self.long_only else targets) * eligible
+        if self.is_free:
+            return kept + wanted.clip(-UNBOUNDED, UNBOUNDED)
         if self.limits.max_gross:
             spare = (self.max_gross - gross(kept)).clip(0, None)
             wanted = wanted * (spare / gross(wanted).clip(ROUNDING, None)).clip(None, 1)
@@ -73,10 +76,9 @@ class Mandate(Tables):
         allowed = gross(weights - holdings) <= limit + 10 * DUST
         return namespace(weights).where(allowed, weights, origin + share * (weights - origin))
 
-    def at_target_volatility(self, weights: Array, window: Array, bars_per_year: float, eligible: Array) -> Array:
-        """The `eligible` weights scaled to the target on the returns `window`, as far as the other limits allow."""
+    def at_target_volatility(self, weights: Array, volatility: Array, eligible: Array) -> Array:
+        """The `eligible` weights scaled from their `volatility` to the target, as far as the other limits allow."""
         xp = namespace(weights)
-        volatility = book_volatility(weights, window, bars_per_year)
         factor = xp.where(volatility > 1e-9, self.limits.volatility / volatility, 1.0)
         free = weights * eligible
         change = (factor - 1) * free

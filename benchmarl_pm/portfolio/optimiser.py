@@ -3,11 +3,12 @@
 import numpy as np
 
 from benchmarl_pm.core.errors import InputError
-from benchmarl_pm.market.features import VOLATILITY_BARS, per_bar
+from benchmarl_pm.market.features import VOLATILITY_BARS
 from benchmarl_pm.market.past import Past
 from benchmarl_pm.portfolio.limits import Limits
 from benchmarl_pm.portfolio.mandate import Mandate
 from benchmarl_pm.portfolio.region import Region
+from benchmarl_pm.portfolio.risk import book_volatility, risk_table
 from benchmarl_pm.portfolio.schedule import bars_per_decision
 from benchmarl_pm.portfolio.simulator import Simulator
 
@@ -47,7 +48,6 @@ class Terms:
         """A solution, scaled to `algorithm.limits.volatility` if there is one."""
         if self.own.volatility is None:
             return weights
-        window = per_bar(*(past.arrays[name][-VOLATILITY_BARS:] for name in ("returns", "return_spans")))
-        return self.mandate.at_target_volatility(
-            weights[None], window, past.bars_per_year, past.arrays["eligible"][-1]
-        )[0]
+        window, observed = risk_table(*(past.arrays[name][-VOLATILITY_BARS:] for name in ("returns", "return_spans")))
+        volatility = book_volatility(weights[None], window, observed[-1], past.bars_per_year)
+        return self.mandate.at_target_volatility(weights[None], volatility, past.arrays["eligible"][-1])[0]

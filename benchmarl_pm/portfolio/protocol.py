@@ -33,6 +33,7 @@ class Protocol(ABC):
     name: Literal["split", "rolling", "expanding"]
     seeds: Count
     keep: Count
+    warm_start: bool = True
 
     def __post_init__(self) -> None:
         if self.keep > self.seeds:

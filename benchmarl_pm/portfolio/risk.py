@@ -3,21 +3,24 @@
 import numpy as np
 
 from benchmarl_pm.market import Market
-from benchmarl_pm.market.features import VOLATILITY_BARS, recent_variance
-from benchmarl_pm.portfolio.arrays import Array, namespace
+from benchmarl_pm.market.features import VOLATILITY_BARS, per_bar, recent_variance, rolling_sum
+from benchmarl_pm.portfolio.arrays import Array
 
 POSITION_VOLATILITY = 0.4  # a year: that of one whole position, as in Moskowitz, Ooi and Pedersen (2012)
 
 
-def book_volatility(weights: Array, window: Array, bars_per_year: float) -> Array:
+def book_volatility(weights: Array, window: Array, observed: Array, bars_per_year: float) -> Array:
     """The yearly root mean square of what `weights`, (..., books, assets), earn on `window`, (..., bars, assets).
 
-    `window` is NaN where no return was observed, and an asset's other returns then count for more.
+    `window` is 0 where no return was seen. `observed`, (..., assets), counts the others, which then weigh more.
     """
-    xp = namespace(weights)
-    observed = (~xp.isnan(window)).sum(-2)[..., None, :]
-    earned = weights @ (xp.nan_to_num(window) / observed.clip(1, None) ** 0.5).mT
+    earned = (weights / observed[..., None, :].clip(1, None) ** 0.5) @ window.mT
     return (bars_per_year * (earned * earned).sum(-1)[..., None] + 1e-24) ** 0.5
+
+
+def risk_table(returns: np.ndarray, spans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """By close, for `book_volatility`: each return at the size of one bar's, and how many were observed lately."""
+    return np.nan_to_num(per_bar(returns, spans)), rolling_sum(1.0 * (spans > 0), VOLATILITY_BARS)
 
 
 def asset_volatility(market: Market, span: int = VOLATILITY_BARS) -> np.ndarray:

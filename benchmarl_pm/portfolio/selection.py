@@ -32,9 +32,19 @@ def deflated_sharpe(returns: np.ndarray, chosen: int) -> float:
         return np.nan
     tried = ratios[~np.isnan(ratios)]
     hurdle = tried.std(ddof=1) * expected_maximum(len(tried)) if len(tried) > 1 else 0.0
-    series = returns[:, chosen]
+    return _exceeds(returns[:, chosen], hurdle)
+
+
+def beats_luck(series: np.ndarray, trials: int) -> float:
+    """The deflated Sharpe ratio where the other trials' returns are not known: they count as independent noise."""
+    return _exceeds(series, expected_maximum(trials) / np.sqrt(len(series)))
+
+
+def _exceeds(series: np.ndarray, hurdle: float) -> float:
+    if np.isnan(ratio := sharpe(series, 1)):
+        return np.nan
     scores = (series - series.mean()) / series.std()
-    return probabilistic_sharpe(ratios[chosen], hurdle, len(series), np.mean(scores**3), np.mean(scores**4))
+    return probabilistic_sharpe(ratio, hurdle, len(series), np.mean(scores**3), np.mean(scores**4))
 
 
 def overfitting_probability(excess: np.ndarray, slices: int = SLICES) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market import Market
-from benchmarl_pm.market.features import VOLATILITY_BARS, per_bar
+from benchmarl_pm.market.features import VOLATILITY_BARS
 from benchmarl_pm.market.inputs import Inputs
 from benchmarl_pm.market.panel import SAME_CLOSE
 from benchmarl_pm.portfolio.arrays import Array, Tables, namespace, total
@@ -15,6 +15,7 @@ from benchmarl_pm.portfolio.costs import Costs, Trading
 from benchmarl_pm.portfolio.limits import FULLY_INVESTED, Limits
 from benchmarl_pm.portfolio.mandate import Mandate
 from benchmarl_pm.portfolio.projection import ROUNDING
+from benchmarl_pm.portfolio.risk import book_volatility, risk_table
 from benchmarl_pm.portfolio.schedule import Rebalance, decision_closes
 
 
@@ -54,6 +55,7 @@ class Simulator(Tables):
     frozen: Array
     equal_weights: Array
     risk: Array | None  # the returns behind the volatility target
+    observed: Array | None  # how many of them each asset has in the target's window
     allowed: Array | None = None  # (books, assets): what each book may hold, if not everything
     trusting: bool = False  # that every order keeps to the mandate and names only eligible assets, which is faster
 
@@ -63,6 +65,7 @@ class Simulator(Tables):
         if not trading.execution_lag:
             _require_one_close(market)
         investable = market.listed & market.members
+        risk, observed = risk_table(market.returns, market.return_spans) if limits.volatility else (None, None)
         return cls(
             inputs=inputs,
             costs=Costs.of(trading, inputs),
@@ -74,7 +77,8 @@ class Simulator(Tables):
             eligible=market.eligible,
             frozen=market.frozen,
             equal_weights=investable / np.maximum(investable.sum(1, keepdims=True), 1),
-            risk=per_bar(market.returns, market.return_spans) if limits.volatility else None,
+            risk=risk,
+            observed=observed,
         )
 
     @property
@@ -130,16 +134,21 @@ class Simulator(Tables):
             orders, pending = _queued(account, targets, placing)
             targets, placing = account.orders[:, 0], account.pending[:, 0]
 
+        if targets is None:
+            return self.hold(account)
         solvent = wealth > 0
-        weights, traded = holdings, xp.zeros_like(wealth)
-        fees = costs = traded
-        if targets is not None:
-            filled = targets if self.trusting else self.mandate.fill(targets, holdings, *self._masks(close))
-            weights = xp.where((solvent if placing is None else solvent & placing)[..., None], filled, holdings)
-            sizes = abs(weights - holdings)
-            traded, fees = total(sizes)[..., 0], sizes @ self.costs.fees
-            costs = fees + self.costs.of_impact(sizes, close, wealth)
+        filled = targets if self.trusting else self.mandate.fill(targets, holdings, *self._masks(close))
+        weights = xp.where((solvent if placing is None else solvent & placing)[..., None], filled, holdings)
+        sizes = abs(weights - holdings)
+        fees = sizes @ self.costs.fees
+        costs = fees + self.costs.of_impact(sizes, close, wealth)
+        after, outcome = self.hold(Account(close, weights, wealth, orders, pending), costs)
+        return after, outcome._replace(traded=total(sizes)[..., 0], fees=fees)
 
+    def hold(self, account: Account, costs: Array = 0) -> tuple[Account, Outcome]:
+        """Hold through the next bar, having paid `costs` to trade. No order is filled, or moves up its queue."""
+        close, weights, wealth, orders, pending = account
+        xp, solvent = namespace(weights), wealth > 0
         returns = self.next_returns[close][:, None]
         grown, gross = weights * (1 + returns), (weights @ returns.mT)[..., 0]
         value = total(grown)[..., 0]
@@ -155,18 +164,20 @@ class Simulator(Tables):
         net = xp.where(survives, net, -1.0)
         drifted = grown / xp.where(survives & solvent, value, np.inf)[..., None]  # a ruined book holds nothing
         after = Account(close + 1, drifted, wealth * (1 + net), orders, pending)
-        return after, Outcome(weights, traded, gross, fees, net)
+        nothing = xp.zeros_like(wealth)
+        return after, Outcome(weights, nothing, gross, nothing, net)
 
     def _masks(self, close: Array) -> tuple[Array, Array]:
         eligible = self.eligible[close][:, None]
         return eligible if self.allowed is None else eligible & self.allowed, self.frozen[close][:, None]
 
     def _at_target_volatility(self, weights: Array, close: Array, eligible: Array) -> Array:
-        if self.risk is None:
+        if self.risk is None or self.observed is None:
             return weights
         xp = namespace(weights)
         rows = (close[:, None] - xp.arange(VOLATILITY_BARS, device=close.device)).clip(0, None)
-        return self.mandate.at_target_volatility(weights, self.risk[rows], self.market.bars_per_year, eligible)
+        volatility = book_volatility(weights, self.risk[rows], self.observed[close], self.market.bars_per_year)
+        return self.mandate.at_target_volatility(weights, volatility, eligible)
 
 
 def following(values: np.ndarray) -> np.ndarray:

@@ -5,11 +5,14 @@ from typing import Literal
 
 import numpy as np
 
+from benchmarl_pm.portfolio.covariance import blended, sample, variances
+from benchmarl_pm.portfolio.equal_risk import equal_risk
 from benchmarl_pm.portfolio.similarity import correlation, cosine, mean_over_others, total_variation
 
-Combine = Literal["equal", "inverse_volatility", "sharpe"]
+Combine = Literal["equal", "inverse_volatility", "equal_risk", "sharpe"]
 COMBINED = "combined"
 _AGENT = "agent_"
+_SHRINKAGE = 0.01  # of the agents' correlations, so that two who cancel each other still have some risk
 
 
 def agent_names(count: int) -> list[str]:
@@ -28,6 +31,12 @@ def agent_shares(record: Collection[np.ndarray], rule: Combine, window: int, age
     scores = np.ones(agents)
     if rule != "equal" and len(record) >= window:
         excess = np.array(list(record)[-window:])
+        if rule == "equal_risk":  # an agent with no risk, such as a ruined one, would be given everything
+            scores = 1.0 * (excess[-1] > -1) * (excess.std(0) > 1e-12)
+            if scores.any():
+                risky = excess[:, scores > 0]
+                scores[scores > 0] = equal_risk(blended(sample(risky), variances(risky), _SHRINKAGE))
+                return scores
         reward = excess.mean(0).clip(0) if rule == "sharpe" else 1
         scores = reward / excess.std(0, ddof=1).clip(1e-12)
     return scores / scores.sum() if scores.any() else np.full(agents, 1 / agents)

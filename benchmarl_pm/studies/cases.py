@@ -22,7 +22,7 @@ FOLDER_OF = "folder_of"
 # Config groups whose keys depend on the algorithm or, for `protocol`, on which of its files is chosen.
 _NOT_ALWAYS_THERE = re.compile(r"algorithm\.|(experiment|learner|protocol|model|critic_model)\b")
 # Every algorithm has a protocol, but these keys of it count trainings.
-_LEARNERS_ONLY = ("protocol.seeds", "protocol.keep")
+_LEARNERS_ONLY = ("protocol.seeds", "protocol.keep", "protocol.warm_start")
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, Discriminator, StringConstraints, Tag
 
 from benchmarl_pm.core.configuration import CONF, Settings
 from benchmarl_pm.core.errors import InputError
-from benchmarl_pm.core.schema import parse
+from benchmarl_pm.core.schema import Count, parse
 
 
 def _listed(value: Any) -> Any:
@@ -60,6 +60,7 @@ class Exhibit:
     beside: Names = ()
     versus: dict[str, Any] = field(default_factory=dict)
     spread: Literal["interval", "deviation", "none"] = "interval"
+    trials: Count = 1  # for the deflated Sharpe ratio
     rows: Names = ()
     columns: Names = ()
     x: Names = ()

@@ -104,11 +104,11 @@ def _over_seeds(own: pd.DataFrame, reference: pd.DataFrame | None = None) -> tup
 
 def _over_dates(difference: Sequence[pd.DataFrame], measure: str, name: str, rate: float = 0) -> Interval:
     """The block-bootstrap interval, with every series resampled on the same dates. `rate` serves runs with none."""
-    rival, bps = SHARPES[measure]
+    rival = SHARPES[measure].rival
     weighted = []
     for sign, side in zip((1, -1), difference, strict=False):
         for run, book, bars in side[[RUN, BOOK, BARS]].itertuples(index=False):
-            excess = run.excess_for_sharpe(bps=bps, rate=rate).iloc[bars]
+            excess = SHARPES[measure].excess(run, rate).iloc[bars]
             if rival and rival not in excess:
                 return Interval(np.nan)
             terms = [(book, sign), (rival, -sign)] if rival else [(book, sign)]

@@ -9,12 +9,15 @@ import pandas as pd
 from benchmarl_pm.market.inputs import Inputs
 from benchmarl_pm.portfolio import metrics
 from benchmarl_pm.portfolio.record import BENCHMARK, EQUAL_WEIGHT
+from benchmarl_pm.portfolio.selection import beats_luck
+from benchmarl_pm.portfolio.similarity import correlation, mean_over_others
 from benchmarl_pm.results import tables
 from benchmarl_pm.results.folder import flatten
 from benchmarl_pm.results.performance_figures import while_solvent
 from benchmarl_pm.results.run import NOMINAL_BPS, Run
 
 BEST_ASSET = "best_asset"  # a yardstick that holds each bar's best asset, in hindsight and for free
+DEFLATED = "deflated_sharpe"
 
 
 class Measure(NamedTuple):
@@ -27,12 +30,18 @@ class Contrast(NamedTuple):
 
     rival: str | None = None
     bps: float | None = None
+    doubled: bool = False  # whether every fee is paid twice
+
+    def excess(self, run: Run, rate: float = 0) -> pd.DataFrame:
+        excess = run.excess_for_sharpe(bps=self.bps, rate=rate)
+        return excess - run.fees().reindex(columns=excess.columns, fill_value=0) if self.doubled else excess
 
 
 SHARPES = {
     "sharpe": Contrast(),
     "sharpe_before_fees": Contrast(bps=0),
     "sharpe_at_5_bps": Contrast(bps=NOMINAL_BPS),
+    "sharpe_at_double_fees": Contrast(doubled=True),
     "over_equal_weight": Contrast(EQUAL_WEIGHT),
     "over_equal_weight_at_5_bps": Contrast(EQUAL_WEIGHT, NOMINAL_BPS),
     "over_benchmark": Contrast(BENCHMARK),
@@ -62,10 +71,13 @@ _YEARLY: dict[str, tuple[str, Callable]] = {
     "worst_yearly_drawdown": ("max_drawdown", np.min),
 }
 OF_SPAN = (*SHARPES, "total_return", "volatility", "max_drawdown", "weight_change")
-OF_RUN = (*SHARPES, *_STORED, *_YEARLY, "return_gap", "tilt", "share_of_best")
+OF_RUN = (*SHARPES, *_STORED, *_YEARLY, "return_gap", "return_correlation", "tilt", "share_of_best", DEFLATED)
 
 _HEADINGS = tables.METRICS | {
     "sharpe_at_5_bps": ("Sharpe at 5 bp", ".3f"),
+    "sharpe_at_double_fees": ("Sharpe at double fees", ".3f"),
+    DEFLATED: ("Deflated Sharpe ratio", ".3f"),
+    "return_correlation": ("Correlation of the agents' returns", ".2f"),
     "over_equal_weight": ("Sharpe less equal weight's", "+.3f"),
     "over_equal_weight_at_5_bps": ("Sharpe less equal weight's, at 5 bp", "+.3f"),
     "over_benchmark": ("Sharpe less the benchmark's", "+.3f"),
@@ -121,6 +133,8 @@ def of_run(run: Run, portfolio: str, measure: str) -> float:
     if measure == "return_gap":
         totals = [run.metrics["test"][agent]["total_return"] for agent in run.agents]
         return float(np.ptp(totals)) if len(totals) > 1 else np.nan
+    if measure == "return_correlation":
+        return _return_correlation(run)
     if measure == "tilt":
         return _tilt(run, portfolio)
     if measure == "share_of_best":
@@ -130,6 +144,19 @@ def of_run(run: Run, portfolio: str, measure: str) -> float:
         return own / best
     stored = flatten(run.metrics).get(_STORED[measure].format(portfolio))
     return np.nan if stored is None else stored
+
+
+def deflated(run: Run, portfolio: str, trials: int) -> float:
+    return beats_luck(run.excess_for_sharpe()[portfolio].to_numpy(), trials)
+
+
+def _return_correlation(run: Run) -> float:
+    """The mean over pairs of agents. Long-only books are compared by their returns less equal weight's."""
+    if len(run.agents) < 2:
+        return np.nan
+    returns, least = run.returns(), run.flat_settings["task.limits.min_weight"]
+    own = returns[run.agents].sub(returns[EQUAL_WEIGHT] if least is not None and least >= 0 else 0, axis=0)
+    return float(mean_over_others(correlation(own.to_numpy().T)).mean())
 
 
 def _tilt(run: Run, portfolio: str) -> float:
@@ -144,8 +171,7 @@ def of_span(run: Run, portfolio: str, measure: str, bars: slice | np.ndarray) ->
     """One of `OF_SPAN`, on some of the test period's bars."""
     year = run.terms["bars_per_year"]
     if measure in SHARPES:
-        rival, bps = SHARPES[measure]
-        excess = run.excess_for_sharpe(bps=bps).iloc[bars]
+        rival, excess = SHARPES[measure].rival, SHARPES[measure].excess(run).iloc[bars]
         ratios = {name: metrics.sharpe(series.to_numpy(), year) for name, series in excess.items()}
         return ratios[portfolio] - (ratios.get(rival, np.nan) if rival else 0)
     if measure == "weight_change":
@@ -160,10 +186,10 @@ def of_span(run: Run, portfolio: str, measure: str, bars: slice | np.ndarray) ->
     return metrics.volatility(net, year) if measure == "volatility" else getattr(metrics, measure)(net)
 
 
-def years(run: Run) -> dict[int, np.ndarray]:
-    """The positions of each calendar year's test bars."""
+def years(run: Run, together: int = 1) -> dict[int, np.ndarray]:
+    """The positions of the test bars of each calendar year, or of each span of `together` years, by its first."""
     returns = run.returns()
-    return returns.groupby(returns.index.year).indices
+    return returns.groupby(returns.index.year // together * together).indices
 
 
 def net_returns(run: Run, portfolio: str) -> pd.Series:

@@ -48,6 +48,11 @@ def _per_year(run: Run, portfolio: str, measure: str) -> pd.DataFrame:
     return _per_span(run, portfolio, measure, "year", measures.years(run))
 
 
+def _per_decade(run: Run, portfolio: str, measure: str) -> pd.DataFrame:
+    spans = {f"{first}s": bars for first, bars in measures.years(run, 10).items()}
+    return _per_span(run, portfolio, measure, "decade", spans)
+
+
 def _per_regime(run: Run, portfolio: str, measure: str) -> pd.DataFrame:
     """The test bars in two halves, by the trailing volatility at the decision before each."""
     if not run.has("decisions"):
@@ -116,6 +121,7 @@ def _per_estimator(run: Run, portfolio: str, measure: str) -> pd.DataFrame:
 UNITS = {
     "run": Unit(_per_run, measures.OF_RUN),
     "year": Unit(_per_year, measures.OF_SPAN, ("year",)),
+    "decade": Unit(_per_decade, measures.OF_SPAN, ("decade",)),
     "regime": Unit(_per_regime, measures.OF_SPAN, ("regime",)),
     "training": Unit(_per_training, ("total_return", "sharpe", "volatility", "max_drawdown", "weight_change")),
     "bar": Unit(_per_bar, ("wealth", "lead", "return", "agent_correlation", "agent_distance"), ("date",), ("year",)),
@@ -153,7 +159,7 @@ def observe(exhibit: Exhibit, finished: Finished, measure: str) -> pd.DataFrame:
     found = [
         part.assign(**{column: value for column, value in labels.items() if column not in part})
         for run, book, labels in _books(exhibit, finished)
-        if book != rival and not (part := UNITS[exhibit.per].read(run, book, measure)).empty
+        if book != rival and not (part := _read(exhibit, run, book, measure)).empty
     ]
     if not found:
         return pd.DataFrame()
@@ -162,6 +168,12 @@ def observe(exhibit: Exhibit, finished: Finished, measure: str) -> pd.DataFrame:
         kept = [label for label in frame[axis].unique() if label_text(label) in labels]
         frame = frame[frame[axis].isin(kept) | frame[BOOK].isin(exhibit.beside) & (axis == _series(exhibit))]
     return frame
+
+
+def _read(exhibit: Exhibit, run: Run, portfolio: str, measure: str) -> pd.DataFrame:
+    if measure == measures.DEFLATED:
+        return pd.DataFrame({VALUE: [measures.deflated(run, portfolio, exhibit.trials)]})
+    return UNITS[exhibit.per].read(run, portfolio, measure)
 
 
 def _books(exhibit: Exhibit, finished: Finished) -> Iterator[tuple[Run, str, dict[str, Any]]]:

@@ -1,6 +1,7 @@
 """A BenchMARL model that treats every asset alike."""
 
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import torch
@@ -9,14 +10,14 @@ from tensordict import TensorDictBase
 from torch import nn
 
 from benchmarl_pm.core.errors import InputError
-from benchmarl_pm.core.schema import Count
-from benchmarl_pm.training.plain_actors import AssetNet
+from benchmarl_pm.core.schema import Count, Natural
+from benchmarl_pm.training.asset_net import AssetNet
 
 
 class AssetWise(Model):
     """Permuting the assets permutes an actor's outputs and leaves a critic's alone. No weight belongs to an asset."""
 
-    def __init__(self, hidden_size: int, **kwargs: Any) -> None:
+    def __init__(self, hidden_size: int, heads: int, lags: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.n_assets = self.action_spec[self.agent_group, "action"].shape[-1]
         self.own_axes = int(self.input_has_agent_dim)
@@ -26,7 +27,15 @@ class AssetWise(Model):
         features = sum(shape.numel() for shape in shapes) // self.n_assets
         outputs = self.output_leaf_spec.shape[-1] // (1 if self.is_critic else self.n_assets)
         copies = 1 if self.share_params else self.n_agents
-        self.nets = nn.ModuleList(AssetNet(features, hidden_size, outputs) for _ in range(copies)).to(self.device)
+        arguments = features, hidden_size, outputs, heads, lags, self._first_lag()
+        self.nets = nn.ModuleList(AssetNet(*arguments) for _ in range(copies)).to(self.device)
+
+    def _first_lag(self) -> int:
+        """The column of the newest return. Holdings stand before it, and so may a critic's actions."""
+        shapes = [self.input_spec[key].shape[self.own_axes :] for key in self.in_keys]
+        actions = sum(shape.numel() for shape in takewhile(lambda shape: len(shape) < 2, shapes)) // self.n_assets
+        team = sum(spec.shape[0] for spec in self.action_spec.values(True, True))
+        return actions + (1 if self.input_has_agent_dim else team)
 
     def _forward(self, tensordict: TensorDictBase) -> TensorDictBase:
         rows = torch.cat([self._by_asset(tensordict.get(key), key) for key in self.in_keys], -1)
@@ -48,6 +57,12 @@ class AssetWise(Model):
 @dataclass
 class AssetWiseConfig(ModelConfig):
     hidden_size: Count
+    heads: Natural = 0
+    lags: Natural = 0
+
+    def __post_init__(self) -> None:
+        if self.heads and self.hidden_size % self.heads:
+            raise InputError(f"model.heads={self.heads} must divide model.hidden_size={self.hidden_size}")
 
     @staticmethod
     def associated_class() -> type[AssetWise]:

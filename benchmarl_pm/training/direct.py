@@ -13,15 +13,18 @@ from torchrl.data import Composite, Unbounded
 from torchrl.objectives import LossModule
 
 from benchmarl_pm.core.errors import InputError
-from benchmarl_pm.core.schema import NonNegative
+from benchmarl_pm.core.schema import Natural, NonNegative, Positive
 
 
 class Direct(Algorithm):
     """The deterministic policy. Its loss needs the graph of a whole episode, so only our own loop trains it."""
 
-    def __init__(self, anchor: float, **kwargs: Any) -> None:
+    def __init__(
+        self, anchor: float, pooled: bool, worst: float, worst_temperature: float, burn_in: int, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
-        self.anchor = anchor
+        self.anchor, self.pooled, self.burn_in = anchor, pooled, burn_in
+        self.worst, self.worst_temperature = worst, worst_temperature
 
     def _get_policy_for_loss(self, group: str, model_config: ModelConfig, continuous: bool) -> TensorDictModule:
         shape = self.action_spec[group, "action"].shape
@@ -56,6 +59,10 @@ class Direct(Algorithm):
 @dataclass
 class DirectConfig(AlgorithmConfig):
     anchor: NonNegative
+    pooled: bool = False
+    worst: NonNegative = 0
+    worst_temperature: Positive = 0.2
+    burn_in: Natural = 0
 
     @staticmethod
     def associated_class() -> type[Direct]:

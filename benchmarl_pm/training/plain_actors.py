@@ -5,24 +5,9 @@ from typing import Any
 import torch
 from torch import nn
 
+from benchmarl_pm.training.asset_net import AssetNet
+
 Description = dict[str, Any]  # of tensors and plain values alone
-
-
-class AssetNet(nn.Module):
-    """(..., assets, features) to (..., assets, outputs). Each asset is read alone, then beside the mean of all."""
-
-    def __init__(self, features: int, hidden: int, outputs: int) -> None:
-        super().__init__()
-        self.read = nn.Linear(features, hidden)
-        self.own, self.context = nn.Linear(hidden, hidden), nn.Linear(hidden, hidden, bias=False)
-        self.decide = nn.Linear(hidden, outputs)
-        with torch.no_grad():
-            self.decide.weight *= 0.01  # an untrained policy holds equal weights
-            self.decide.bias.zero_()
-
-    def forward(self, rows: torch.Tensor) -> torch.Tensor:
-        codes = self.read(rows).tanh()
-        return self.decide((self.own(codes) + self.context(codes.mean(-2, keepdim=True))).tanh())
 
 
 class Actor(nn.Module):
@@ -125,7 +110,7 @@ def _describe_layer(layer: Any) -> tuple[Any, ...] | None:
     if kind in (nn.GRUCell, nn.LSTMCell):
         return kind.__name__, layer.input_size, layer.hidden_size, layer.bias
     if kind is AssetNet:
-        return kind.__name__, layer.read.in_features, layer.read.out_features, layer.decide.out_features
+        return kind.__name__, *layer.arguments
     if kind in _ACTIVATIONS and layer.extra_repr() == kind().extra_repr():  # it has its default arguments
         return (kind.__name__,)
     return None

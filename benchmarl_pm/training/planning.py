@@ -12,6 +12,7 @@ from benchmarl.models import EnsembleModelConfig, GruConfig, LstmConfig, MlpConf
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.env.task import PortfolioClass
 from benchmarl_pm.training.agent_models import model_of
+from benchmarl_pm.training.asset_wise import AssetWiseConfig
 from benchmarl_pm.training.config import TrainingConfig
 from benchmarl_pm.training.coverage import beyond_fast_loops, compiled_covers
 from benchmarl_pm.training.direct import DirectConfig
@@ -86,14 +87,19 @@ def _require_consistent(config: TrainingConfig, task: PortfolioClass) -> None:
     if isinstance(config.algorithm, DirectConfig):
         if learner.loop == "stock" or task.config["env"] is not None:
             raise InputError("algorithm=direct differentiates through our own game: leave learner.loop and task.env")
-        if task.game("train").length < 2:
-            raise InputError("algorithm=direct needs episodes of two decisions or more: raise task.episode_length")
+        if task.game("train").length < config.algorithm.burn_in + 2:
+            raise InputError(
+                "algorithm=direct needs episodes of two decisions or more, after algorithm.burn_in: raise "
+                "task.episode_length, or lengthen task.train"
+            )
 
 
 def _require_readers_of_rows(config: TrainingConfig, task: PortfolioClass) -> None:
     models = {"model": config.model} | ({"critic_model": config.critic_model} if config.algorithm.has_critic() else {})
     for key, given in models.items():
         for model in (model_of(given, group) for group in task.group_map()):
+            if isinstance(model, AssetWiseConfig) and model.lags > len(task.loaded.observer.lags):
+                raise InputError(f"{key}.lags={model.lags} is more than the returns that task.lookback shows")
             if isinstance(model, GruConfig | LstmConfig | MlpConfig) and getattr(model, "num_feature_dims", 1) == 1:
                 raise InputError(
                     f"{key} reads one flat observation, but task.layout=per_asset, which the asset-wise model sets, "

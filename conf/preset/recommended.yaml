@@ -1,5 +1,5 @@
 # @package _global_
-# For a good portfolio rather than a reproduction. docs/preset.md says how it was chosen, and how it did.
+# For a good long-only portfolio rather than a reproduction. docs/edges.md says how it was chosen, and how it did.
 defaults:
   - override /algorithm: direct
   - override /model: layers/asset_wise
@@ -7,23 +7,29 @@ defaults:
   - _self_
 
 task:
-  cost_bps: 5
+  n_agents: 1
   rebalance: weekly
-  trade_rate: 0.25
-  action_scale: 2
-  relative_reward: true
+  trade_rate: 0.75
+  pace: 16
+  action_scale: 6
   market_signals: false
-  lookback: 1
-  features: [momentum_5, momentum_20, momentum_60, momentum_120_20, volatility_60, beta_60]
-  episode_length: 26
+  lookback: 0
+  features: [momentum_21, momentum_252_21, volatility_63, scaled_return_63, scaled_return_252]
+  episode_length: 32
 algorithm:
-  anchor: 10
+  anchor: 0.003
+  pooled: true
+  burn_in: 6
 model:
   hidden_size: 8
 experiment:
-  lr: 0.01
-  on_policy_collected_frames_per_batch: 832 # 32 episodes
-  max_n_frames: 49_920 # 60 updates
+  lr: 0.02
+  on_policy_collected_frames_per_batch: 2048 # 64 episodes
+  max_n_frames: 81_920 # 40 updates
+  evaluation: false
 learner:
-  lr_final: 0.001
-  keep_best: false
+  lr_final: 0.002
+protocol:
+  seeds: 2
+  keep: ${.seeds}
+  warm_start: false

@@ -1,5 +1,4 @@
-# Expanding windows for decades of data: each selects on five years and is tested on the next five.
+# Expanding windows for decades of data: each selects on one year and is tested on the next five.
 defaults: [expanding, _self_]
 
-validation_months: 60
 test_months: 60

@@ -1,7 +1,8 @@
 # Sood et al.'s rolling windows. They start where task.train does, and each is one test period later than the last.
 name: rolling
-seeds: 5 # trainings a window, from `seed` up; the best on validation starts the next window
+seeds: 5 # trainings a window, from `seed` up
 keep: 1 # the best so many on validation are tested, with their weights averaged
+warm_start: true # the best on validation starts all the next window's trainings; false: they start anew
 windows: 10 # null: as many as fit
 train_months: 60
 validation_months: 12

@@ -51,20 +51,25 @@ n_agents: 2 # up to 16
 specialists: null # one entry an agent: the tickers that it may hold, or a group named in `asset_groups`
 asset_groups: null # a CSV file with two columns, ticker and group
 one_group: false # true: one BenchMARL group, with one optimiser; set for you when the algorithm needs it
-combine: equal # each agent's share of the combined book: equal, inverse_volatility or sharpe
-combine_window: 60 # bars behind that volatility or Sharpe ratio
+combine: equal # each agent's share of the combined book: equal, inverse_volatility, equal_risk or sharpe
+combine_window: 60 # bars behind that risk or Sharpe ratio
 
 # --- Actions
-# Actions lie in [-1, 1]. With a = action_scale × action, and N assets, the weights are:
+# Actions lie in [-1, 1]. With a = action_scale × action + the prior, and N assets, the weights are:
 # softmax: softmax(a); signed: a / N; volatility: a × 0.4 / σ / N, for each asset's trailing yearly volatility σ
 action: softmax
 action_scale: 1
+# The rule that agents start from: features whose mean, times prior_scale, is added to a. Or a list of them for each agent.
+prior: [] # such as [momentum_252_21], or for half passive and half trend [long, trend_252]
+prior_scale: 1
 trade_rate: 1 # the share of the way from the holdings to those weights that a decision trades
+pace: 0 # above 0, agents choose that share: its odds are multiplied by exp(pace × their mean action)
 
 # --- Rewards
 reward: dsr # dsr, log_return (in percent) or your own as module.function; or a list, one an agent
 reward_scale: 1
 reward_cost_bps: null # the cost charged in training; null: cost_bps
+reward_cost_share: 1 # the share of fees and impact that is charged in training
 relative_reward: false # true: reward returns in excess of the benchmark's, not of `rate`
 shared_reward: false # true: every agent gets the team's mean reward
 dsr_bars: 252 # 1/η of the differential Sharpe ratio
@@ -73,10 +78,11 @@ dsr_bars: 252 # 1/η of the differential Sharpe ratio
 lookback: 60 # bars of log returns less the benchmark's; or a list, one an agent
 return_scale: 1 # multiplies those returns
 market_signals: true # the benchmark's vol20 and vol20/vol60, and the VIX
-features: [] # per-asset features by name (docs/learners.md), such as momentum_60 or scaled_return_252
+features: [] # per-asset features by name (docs/learners.md), such as momentum_60 or scaled_return_252; or a list for each agent
 foresight: false # true: show the next bar's returns. A leak on purpose, to check that learning works
 layout: flat # flat, or per_asset: a row for each asset
 
 # --- Episodes
 episode_length: 80 # decisions in a training episode, from a random start; null: the whole training period
+half_life_years: null # episodes that start this much earlier are drawn half as often; null: all alike
 env: null # module.function that takes our PettingZoo env and returns the one to use

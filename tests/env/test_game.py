@@ -43,12 +43,14 @@ def test_the_differential_sharpe_ratio_is_the_derivative_of_the_moving_one():
     assert differential_sharpe(bar) == pytest.approx((sharpe(1e-6) - sharpe(-1e-6)) / 2e-6, rel=1e-6)
 
 
+FREE = "task.limits.min_weight=null", "task.limits.net=null"
 RULES = [
     [],
     ["task.rebalance=weekly", "task.execution_lag=1", "task.cash=true", "task.rate=RATE"],
     ["task.execution_lag=3", "task.trade_rate=0.3", "task.n_agents=3"],
     ["task.rebalance=monthly", "task.specialists=[[A,B],[B,C,D]]", "task.layout=per_asset"],
     ["task.rebalance=2", "task.execution_lag=5", "diversity=distance"],
+    ["task.rebalance=weekly", "task.execution_lag=2", "task.action=volatility", "task.prior=[long,trend_9]", *FREE],
 ]
 
 

@@ -17,7 +17,7 @@ from tests.making import MARKET, SHORT, launch_bare, weights, without_reports
 CUT = pd.Timestamp("2015-04-08")  # a week into a new quarter, and no week's or month's end
 DISCRETE = {"iql", "qmix", "vdn"}
 MODES = ("optimizer", "consensus", "alpha", "regime", "arbiter")
-FEATURES = "rsi_14,atr_14,volume_shock_20,beta_60,scaled_return_1,scaled_return_63_5,price_zscore_21"
+FEATURES = "rsi_14,atr_14,volume_shock_20,beta_60,scaled_return_1,scaled_return_63_5,price_zscore_21,momentum_30_2"
 FACTORS = f"task.factors=[factor.csv] task.series=[series.csv] task.features=[{FEATURES}]"
 SHORTS = "task.limits.min_weight=-0.5 task.limits.net=[-1,1] task.limits.max_gross=2 task.borrow_bps=100"
 STEADY = "task.limits.volatility=0.08 task.limits.max_turnover=0.1"
@@ -48,6 +48,10 @@ CASES = [
     "algorithm=momentum task.membership=members.csv task.yardstick=inverse_volatility",
     f"task.action=signed {SHORTS} {STEADY} task.membership=members.csv",
     f"algorithm=direct task.action=volatility {SHORTS} task.volume_impact=1 task.capital=1e8",
+    f"model=layers/asset_attention algorithm=direct task.membership=members.csv {FACTORS}",
+    "model=layers/asset_recurrent task.half_life_years=1 task.prior=[momentum_40_5,volatility_30]",
+    f"algorithm=direct task.action=volatility {SHORTS} diversity=returns task.combine=equal_risk "
+    "task.combine_window=10 task.prior=[[trend_5],[long,trend_60]] task.features=[[trend_9],[beta_30]]",
 ]
 SERIES = (
     "task.benchmark=INDEX",

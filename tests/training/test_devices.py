@@ -34,6 +34,9 @@ CASES = {
     "maddpg, replay on the cpu": "algorithm=maddpg experiment.buffer_device=cpu",
     "isac, game on the cpu": "algorithm=isac experiment.sampling_device=cpu",
     "direct, asset-wise": "algorithm=direct model=layers/asset_wise algorithm.anchor=1 task.cost_bps=10",
+    "direct, a team of horizons": "algorithm=direct model=layers/asset_recurrent model.heads=2 algorithm.anchor=1 "
+    "algorithm.pooled=true algorithm.worst=0.1 diversity=returns task.half_life_years=1 task.prior=[[trend_5],[long]] "
+    "task.features=[[trend_9],[beta_30]]",
 }
 MANDATES = {
     "capped, with cash": "task.cost_bps=10 task.impact=0.01 task.execution_lag=1 task.cash=true "

@@ -54,6 +54,8 @@ CASES = {
     "direct": f"{DIRECT} task.reward=[dsr,{NEGATED}]",
     "ippo, asset-wise": f"model=layers/asset_wise {PPO}",
     "isac, asset-wise": f"algorithm=isac model=layers/asset_wise {SAC}",
+    "direct, attention": f"model=layers/asset_attention {DIRECT} task.reward=[dsr,{NEGATED}]",
+    "ippo, recurrent asset-wise": f"model=layers/asset_recurrent {PPO} task.lookback=2",
     "ippo, own model": f"{PPO} {own_model()} experiment.lr=0.02",
 }
 

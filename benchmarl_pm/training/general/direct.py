@@ -3,6 +3,8 @@
 Actions do not move the market, so an episode is a differentiable function of the policy: no critic or exploration.
 """
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -24,8 +26,11 @@ class DirectAscent(Algorithm):
 
     def differentiate(self, played: Played) -> None:
         """The whole team's loss counts, since an agent's weights are part of the others' penalties."""
-        by_episode = Result(*(field.unflatten(2, (-1, len(played.ends))) for field in played.results))
-        losses = self._losses(by_episode)
+        counted = slice(self.cohort.experiment.algorithm.burn_in, None)
+        *results, outputs = (
+            field.unflatten(2, (-1, len(played.ends)))[:, :, :, counted] for field in (*played.results, played.outputs)
+        )
+        losses = self._losses(Result(*results), outputs.tanh())
         differentiate(losses, 1, self.actor.stack)
         self.losses = losses.detach()
 
@@ -33,11 +38,26 @@ class DirectAscent(Algorithm):
         norms = self.actor_descent.step()
         return {"loss_objective": self.losses[None, :, self.cohort.agents], "grad_norm_loss_objective": norms[None]}
 
-    def _losses(self, results: Result) -> Tensor:
+    def _losses(self, results: Result, actions: Tensor) -> Tensor:
         """By (seed, agent), from results by (seed, agent, episode, step).
 
         Agents rewarded by the DSR maximise the Sharpe ratio that it approximates.
         """
+        game, rules, options = self.cohort.game, self.cohort.game.rules, self.cohort.experiment.algorithm
+        gains = self._gains(results)
+        gain = gains.mean(-1)
+        if options.pooled:
+            gain = self._gains(Result(*(field.flatten(2, 3)[:, :, None] for field in results)))[..., 0]
+        if options.worst:
+            gain = gain + options.worst * _soft_minimum(gains, options.worst_temperature)
+        if not options.anchor:
+            return -gain
+        if game.actions.prior is None:
+            return options.anchor * self._squared_tilt(results.targets) - gain
+        return options.anchor * (rules.action_scale * actions).square().mean((2, 3, 4)) - gain
+
+    def _gains(self, results: Result) -> Tensor:
+        """By (seed, agent, episode)."""
         game, rules, excess = self.cohort.game, self.cohort.game.rules, results.excess_return
         if rules.shared_reward:
             excess = excess.mean(1, keepdim=True).expand_as(excess)
@@ -48,9 +68,7 @@ class DirectAscent(Algorithm):
             sharpe[:, agent] if reward == "dsr" else results.reward[:, agent].mean(-1)
             for agent, reward in enumerate(rules.per_agent(rules.reward))
         ]
-        losses = -torch.stack(gains, 1).mean(-1)
-        anchor = self.cohort.experiment.algorithm.anchor
-        return losses + anchor * self._squared_tilt(results.targets) if anchor else losses
+        return torch.stack(gains, 1)
 
     def _squared_tilt(self, targets: Tensor) -> Tensor:
         """The mean of (N w − 1)², the squared tilt from equal weight relative to it, among an agent's N assets."""
@@ -58,3 +76,8 @@ class DirectAscent(Algorithm):
         assets = targets.new_tensor(game.actions.allowed.sum(-1) + game.rules.bids_for_cash)
         squares, net = targets.square().sum(-1).mean((2, 3)), targets.sum(-1).mean((2, 3))
         return assets * squares - 2 * net + 1
+
+
+def _soft_minimum(values: Tensor, temperature: float) -> Tensor:
+    """Over the last axis: −τ log mean exp(−x / τ), as in DeePM (Wood, Roberts and Zohren, 2026)."""
+    return -temperature * ((-values / temperature).logsumexp(-1) - math.log(values.shape[-1]))

@@ -83,7 +83,8 @@ class GeneralLearner:
             played = self.player.play(episodes, game.length, self.chance)[0]
             for algorithm in self.algorithms:
                 algorithm.differentiate(played)
-            self.played = played._replace(results=Result(*(field.detach() for field in played.results)))
+            results = Result(*(field.detach() for field in played.results))
+            self.played = played._replace(results=results, outputs=played.outputs.detach())
             return
         steps = first.config.collected_frames_per_batch(first.on_policy) // self.envs
         shape = game.n_agents, steps, self.envs, game.n_assets

@@ -81,7 +81,7 @@ class Player:
                 rewards=results.reward.float(),
                 next_holdings=self._by_frame(_joined([*map(game.holdings, after)])).float(),
             )
-            all_outputs = torch.stack(outputs, 3).flatten(2, 3)
+        all_outputs = torch.stack(outputs, 3).flatten(2, 3)
         noise = None if noise is None else noise.transpose(2, 3).flatten(2, 3)
         return Played(transitions, all_outputs, noise, results, ends=[age + 1 == game.length for age in ages])
 

@@ -20,7 +20,7 @@ def network_for(cohort: Cohort, name: str) -> Network:
     model, observer = role.model_config, cohort.game.observer
     if role.agents_per_copy > 1 and role.visible is not None:  # one copy would read a different market for each
         return AnyModel(role)
-    if type(model) is AssetWiseConfig:
+    if type(model) is AssetWiseConfig and not (model.heads or model.lags):
         return StackedAssetWise(role)
     if observer.per_asset:
         return AnyModel(role)

@@ -81,7 +81,7 @@ class Role:
 
     @property
     def visible_by_copy(self) -> Tensor:
-        assert self.visible is not None, "some agent's look-back is short"
+        assert self.visible is not None, "some agent sees less than the others"
         return repeated(self.visible.repeat(self.cohort.seeds, 1), self.cohort.seeds * self.per_seed * self.twins)
 
 

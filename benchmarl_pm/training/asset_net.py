@@ -1,0 +1,50 @@
+"""The network of the asset-wise model, in plain torch."""
+
+import torch
+from torch import Tensor, nn
+
+
+class AssetNet(nn.Module):
+    """(..., assets, features) to (..., assets, outputs). Each asset is read alone, then beside the others.
+
+    With `lags`, a GRU first sums up that many returns, which stand newest first from the column `first_lag`.
+    With `heads`, each asset attends to the others. Otherwise it is shown their mean.
+    """
+
+    def __init__(
+        self, features: int, hidden: int, outputs: int, heads: int = 0, lags: int = 0, first_lag: int = 1
+    ) -> None:
+        super().__init__()
+        self.arguments = features, hidden, outputs, heads, lags, first_lag
+        self.heads, self.lags = heads, slice(first_lag, first_lag + lags)
+        self.read = nn.Linear(features - lags + hidden * bool(lags), hidden)
+        self.own, self.context = nn.Linear(hidden, hidden), nn.Linear(hidden, hidden, bias=False)
+        self.decide = nn.Linear(hidden, outputs)
+        self.encoder = nn.GRUCell(1, hidden) if lags else None
+        self.match = nn.Linear(hidden, 2 * hidden, bias=False) if heads else None  # queries, then keys
+        with torch.no_grad():
+            self.decide.weight *= 0.01  # an untrained policy holds equal weights, or those of its prior
+            self.decide.bias.zero_()
+
+    def forward(self, rows: Tensor) -> Tensor:
+        codes = self.read(self._encoded(rows)).tanh()
+        return self.decide((self.own(codes) + self.context(self._others(codes))).tanh())
+
+    def _encoded(self, rows: Tensor) -> Tensor:
+        if self.encoder is None:
+            return rows
+        state = None
+        for returns in reversed(rows[..., self.lags].flatten(0, -2).split(1, -1)):
+            state = self.encoder(returns, state)
+        assert state is not None, "there is at least one lag"
+        parts = rows[..., : self.lags.start], state.unflatten(0, rows.shape[:-1]), rows[..., self.lags.stop :]
+        return torch.cat(parts, -1)
+
+    def _others(self, codes: Tensor) -> Tensor:
+        if self.match is None:
+            return codes.mean(-2, keepdim=True)
+        flat = codes.reshape(-1, *codes.shape[-2:])
+        parts = (
+            part.unflatten(-1, (self.heads, -1)).transpose(1, 2) for part in (*self.match(flat).chunk(2, -1), flat)
+        )
+        return nn.functional.scaled_dot_product_attention(*parts).transpose(1, 2).reshape(codes.shape)

@@ -1,0 +1,4 @@
+# The asset-wise model, with attention across assets.
+defaults: [asset_wise, _self_]
+
+heads: 2
