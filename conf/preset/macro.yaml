@@ -18,7 +18,7 @@ task:
   features: [scaled_return_5, scaled_return_21, scaled_return_63, scaled_return_126, scaled_return_252, price_zscore_21, price_zscore_252, volatility_63, beta_252]
   episode_length: 32
 algorithm:
-  anchor: 5
+  anchor: 2
   pooled: true
   burn_in: 6
 model:
@@ -31,6 +31,6 @@ experiment:
 learner:
   lr_final: 0.002
 protocol:
-  seeds: 2
+  seeds: 4
   keep: ${.seeds}
   warm_start: false

@@ -8,9 +8,10 @@ defaults:
 
 task:
   n_agents: 1
+  action: softmax
   rebalance: weekly
   trade_rate: 0.75
-  pace: 16
+  pace: 16 # so that it learns how fast to trade
   action_scale: 6
   market_signals: false
   lookback: 0
@@ -19,6 +20,7 @@ task:
 algorithm:
   anchor: 0.003
   pooled: true
+  worst: 0.1
   burn_in: 6
 model:
   hidden_size: 8
@@ -30,6 +32,6 @@ experiment:
 learner:
   lr_final: 0.002
 protocol:
-  seeds: 2
+  seeds: 4
   keep: ${.seeds}
   warm_start: false

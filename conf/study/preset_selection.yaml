@@ -1,66 +1,60 @@
-title: Which settings should be recommended?
+title: Which settings should the presets have?
 question: >-
-  Sixteen candidates for preset=recommended, each trained and tested on five walk-forward folds that end by 2014. The
-  rule, fixed beforehand: of those that turn over at most 1% a bar on both data sets, take the one whose Sharpe ratio
-  exceeds equal weight's by most after 5 bp, averaging over the folds of a data set and then over the two.
-
-set:
-  preset: recommended
+  Each preset beside variants of it, walking forward on the years before its test: 1940 to 1969 on the industries, and 1995
+  to 2009 on the futures, which need data.path and task.asset_costs. The best Sharpe ratio at double fees was chosen.
 
 groups:
-  candidates:
+  industries:
+    set: {preset: recommended, task.test: [1940-01-01, 1969-12-31], protocol.seeds: 2}
     vary:
-      fold:
-        Sectors 2011-12:
-          task.train: [2006-01-01, 2009-12-31]
-          task.validation: [2010-01-01, 2010-12-31]
-          task.test: [2011-01-01, 2012-12-31]
-        Sectors 2013-14:
-          task.train: [2006-01-01, 2011-12-31]
-          task.validation: [2012-01-01, 2012-12-31]
-          task.test: [2013-01-01, 2014-12-31]
-        Stocks 2000-04:
-          task: sample_pm
-          task.train: [1991-01-01, 1998-12-31]
-          task.validation: [1999-01-01, 1999-12-31]
-          task.test: [2000-01-01, 2004-12-31]
-        Stocks 2005-09:
-          task: sample_pm
-          task.train: [1996-01-01, 2003-12-31]
-          task.validation: [2004-01-01, 2004-12-31]
-          task.test: [2005-01-01, 2009-12-31]
-        Stocks 2010-14:
-          task: sample_pm
-          task.train: [2001-01-01, 2008-12-31]
-          task.validation: [2009-01-01, 2009-12-31]
-          task.test: [2010-01-01, 2014-12-31]
-      aim:
-        Sharpe, anchor 1: {task.relative_reward: false, algorithm.anchor: 1}
-        Sharpe, anchor 3: {task.relative_reward: false, algorithm.anchor: 3}
-        Relative, anchor 3: {task.relative_reward: true, algorithm.anchor: 3}
-        Relative, anchor 10: {task.relative_reward: true, algorithm.anchor: 10}
-      task.market_signals: [false, true]
-      learner.keep_best: [false, true]
+      universe: &industries {Industries: {task: industries}}
+      variant:
+        Preset: {}
+        No weight on the worst episodes: {algorithm.worst: 0}
+        A fixed pace: {task.pace: 0, task.trade_rate: 0.25}
+        A momentum prior: {task.prior: [momentum_252_21]}
+        Recent years count more: {task.half_life_years: 20}
+        Half of the costs: {task.reward_cost_share: 0.5}
+        Attention: {model: layers/asset_attention}
+        Three times the updates: {experiment.max_n_frames: 245760}
+  industries_rule:
+    set: {task.test: [1940-01-01, 1969-12-31]}
+    vary:
+      universe: *industries
+      variant:
+        Best rule: {algorithm: momentum, algorithm.lookback: 252, algorithm.skip: 21, algorithm.top_k: 6}
+  futures:
+    set: {preset: macro, task.test: [1995-01-01, 2009-12-31], protocol.seeds: 2}
+    vary:
+      universe: &futures {Futures: {task: futures}}
+      variant:
+        Preset: {}
+        A weak anchor: {algorithm.anchor: 0.3}
+        A strong anchor: {algorithm.anchor: 1000}
+        No volatility target: {task.limits.volatility: null}
+        A slower prior: {task.prior: [long, trend_252]}
+        Recent years count more: {task.half_life_years: 10}
+        Worst episodes and half of the costs: {algorithm.worst: 0.1, task.reward_cost_share: 0.5}
+        Attention: {model: layers/asset_attention}
+        A recurrent encoder: {model: layers/asset_recurrent, task.lookback: 10}
+  futures_rule:
+    set: {task.test: [1995-01-01, 2009-12-31]}
+    vary:
+      universe: *futures
+      variant:
+        Best rule: {algorithm: trend, algorithm.passive: 0.5}
 
 small:
-  set: {data: synthetic, experiment.max_n_frames: 832}
-  vary: {fold: Sectors 2011-12, aim: "Sharpe, anchor 1", task.market_signals: false, learner.keep_best: true}
+  set: {data: synthetic, task.tickers: [A, B, C, D, E, F, G], task.test: [2004-07-01, 2004-12-31], experiment.max_n_frames: 2048}
+  vary: {universe: Industries, variant: [Preset, Best rule]}
 
-labels: {aim: Objective, task.market_signals: Market signals, learner.keep_best: Keeps the best}
+labels: {universe: Universe, variant: Variant}
 
 sections:
   Candidates:
     - kind: table
-      name: edge
-      caption: Sharpe ratio less equal weight's, after costs.
-      values: over_equal_weight
-      rows: [aim, task.market_signals, learner.keep_best]
-      columns: fold
-      spread: none
-    - kind: table
-      name: turnover
-      caption: Turnover per bar.
-      values: turnover
-      rows: [aim, task.market_signals, learner.keep_best]
-      columns: fold
+      name: candidates
+      caption: After costs.
+      values: [sharpe, sharpe_at_double_fees, turnover]
+      rows: [universe, variant]
       spread: none

@@ -100,3 +100,18 @@ def test_equal_risk_gives_twins_less_than_a_loner_and_a_riskless_book_nothing():
     np.testing.assert_allclose(contributions / contributions.sum(), 1 / 3, atol=0.005)
     np.testing.assert_allclose(agent_shares(np.c_[record, 0 * first], "equal_risk", 500, 4), [*shares, 0])
     assert agent_shares(np.c_[first, -first], "equal_risk", 500, 2) == pytest.approx([0.5, 0.5])
+
+
+def test_the_mean_action_sets_the_pace_and_leaves_the_destination_alone():
+    actions = load("task.trade_rate=0.25", "task.pace=4").actions
+    tilted, holdings = np.array([[[0.2, -0.2, 0.1, -0.1, 0]] * 2]), np.array([[[1.0, 0, 0, 0, 0]] * 2])
+    wanted = np.exp(tilted) / np.exp(tilted).sum(-1, keepdims=True)
+    for mean, rate in (0, 0.25), (np.log(3) / 4, 0.5), (-np.log(3) / 4, 0.1):
+        found = actions.targets(tilted + mean, holdings, np.array([500]))
+        np.testing.assert_allclose(found, holdings + rate * (wanted - holdings))
+
+
+def test_a_feature_that_is_listed_twice_counts_twice_in_a_prior():
+    made = load(*FREE, "task.action=signed", "task.prior=[[long,long,trend_20],[trend_20]]")
+    trend = np.sign(closes_of(made).diff(20).iloc[500])
+    np.testing.assert_allclose(5 * targets_at_rest(made, 500), [(2 + trend) / 3, trend])

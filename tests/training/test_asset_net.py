@@ -53,4 +53,4 @@ def test_a_policy_is_stored_exported_and_moved_to_other_assets(tmp_path, model):
 @pytest.mark.parametrize(("setting", "message"), [("model.heads=3", "must divide"), ("model.lags=6", "task.lookback")])
 def test_sizes_that_do_not_fit_are_refused(tmp_path, setting, message):
     with pytest.raises(InputError, match=message):
-        experiment(tmp_path, "model=layers/asset_wise", setting)
+        experiment(tmp_path, "model=layers/asset_recurrent", setting)

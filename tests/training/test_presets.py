@@ -6,6 +6,7 @@ import pytest
 
 import benchmarl_pm as pm
 from benchmarl_pm.core.configuration import quoted
+from benchmarl_pm.results.run import Run
 from tests.making import launch_bare
 
 DAYS = pd.bdate_range("2000-01-03", "2015-12-25", name="date")
@@ -42,3 +43,23 @@ def captured(folder, weeks, *settings):
 @pytest.mark.parametrize("weeks", [1, 4])
 def test_the_long_only_preset_captures_most_of_a_planted_factor(tmp_path, weeks):
     assert captured(tmp_path, weeks, "protocol.seeds=1") > 0.6
+
+
+def without_edge(prices):
+    """The same days in another order, with each asset's mean return taken out."""
+    returns = prices.pct_change().iloc[1:]
+    shuffled = (returns - returns.mean()).sample(frac=1, random_state=0).set_axis(returns.index)
+    return 100 * (1 + shuffled).cumprod()
+
+
+@pytest.mark.parametrize("preset", ["recommended", "macro"])
+def test_a_preset_finds_a_trend_and_nothing_once_the_days_are_shuffled(tmp_path, preset):
+    rng = np.random.default_rng(0)
+    drift = pd.DataFrame(rng.standard_normal((len(DAYS), len(TICKERS))), DAYS, TICKERS).ewm(halflife=120).mean()
+    prices = 100 * (1 + 0.015 * drift.shift(fill_value=0).clip(-0.2, 0.2) + rng.normal(0, 0.01, drift.shape)).cumprod()
+    leads = []
+    for number, given in enumerate([prices, without_edge(prices)]):
+        launch_bare(*TASK, f"preset={preset}", "protocol.seeds=1", prices=given, folder=tmp_path / str(number))
+        leads.append(Run.open(tmp_path / str(number)).metrics["statistics"]["combined"]["sharpe"]["low"])
+    assert leads[0] > 0.5
+    assert leads[1] < 0

@@ -1,4 +1,5 @@
 # The asset-wise model, with a GRU over each asset's returns.
-defaults: [asset_wise, _self_]
-
-lags: ${task.lookback}
+name: asset_wise
+hidden_size: 16
+lags: ${task.lookback} # the latest returns, which it reads in order of time
+heads: 0 # of attention across assets

@@ -1,2 +1,2 @@
 # @package _global_
-defaults: [asset_wise]
+defaults: [layers/asset_wise]

@@ -1,5 +1,5 @@
 # @package _global_
-defaults: [asset_wise, _self_]
+defaults: [layers/asset_wise, _self_]
 
 task:
   lookback: 20
