@@ -23,6 +23,7 @@ from benchmarl_pm.portfolio import Findings, Strategy
 from benchmarl_pm.results.folder import IDENTITY
 from benchmarl_pm.results.run import Run
 from benchmarl_pm.results.writer import finished_run
+from benchmarl_pm.training import ASSET_WISE
 
 _DEFAULTS = ("task=custom", "task.train=null", "task.validation=null")
 
@@ -112,7 +113,7 @@ def _setting_up(
 
 def _of_policy(run: FinishedRun, overrides: list[str], config_dir: str | Path | None) -> Settings:
     """A policy keeps its run's task: the series that it observes, its schedule, its mandate and its costs."""
-    anywhere = run.settings["model"]["name"] == "asset_wise"
+    anywhere = run.settings["model"]["name"] in ASSET_WISE
     own = ["task.validation=null", "task.test=auto", "task.caveat=null", *["task.tickers=null"] * anywhere]
     settings = run.revised([*own, *overrides], config_dir)
     if run.stages and (test := settings["task"]["test"]) != "auto":

@@ -15,6 +15,7 @@ from benchmarl_pm.pipeline.user_modules import require_same_modules
 from benchmarl_pm.portfolio import Findings, Strategy, Trading
 from benchmarl_pm.results.folder import flatten, read_settings
 from benchmarl_pm.results.run import METRICS, Run
+from benchmarl_pm.training import ASSET_WISE
 
 if TYPE_CHECKING:
     from benchmarl_pm.training.stages import Stages
@@ -87,13 +88,13 @@ class FinishedRun:
 
     def in_trained_order(self, settings: Settings) -> Settings:
         """Match assets by name. Only the asset-wise model can trade others than it was trained on."""
-        if self.stages is None or (settings["model"]["name"] == "asset_wise" and not settings["learner"]["models"]):
+        if self.stages is None or (settings["model"]["name"] in ASSET_WISE and not settings["learner"]["models"]):
             return settings
         asked, trained = settings["task"]["tickers"], self.stages.tickers
         if asked is not None and set(map(str, asked)) != set(trained):
             raise InputError(
                 f"this policy has an output for each of {', '.join(trained)}, and cannot trade other assets. "
-                "Only one trained with model=layers/asset_wise can"
+                "Only one trained with an asset-wise model, such as model=layers/asset_wise, can"
             )
         return settings | {"task": settings["task"] | {"tickers": list(trained)}}
 

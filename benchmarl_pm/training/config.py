@@ -13,11 +13,12 @@ from benchmarl_pm.core.configuration import Settings, compose
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.core.schema import Count, NonNegative, lookup, parse
 from benchmarl_pm.portfolio.team import agent_names
+from benchmarl_pm.training import ASSET_WISE
 from benchmarl_pm.training.asset_wise import AssetWiseConfig
 from benchmarl_pm.training.direct import DirectConfig
 
 algorithm_config_registry["direct"] = DirectConfig
-model_config_registry["asset_wise"] = AssetWiseConfig
+model_config_registry.update(dict.fromkeys(ASSET_WISE, AssetWiseConfig))
 
 _LOGGERS = ("csv", "tensorboard", "wandb", "mlflow")
 _POSITIVE = ("frames", "iters", "size", "batch", "worker", "steps", "episodes", "evaluation_interval", "lr")

@@ -1,7 +1,7 @@
 title: Which learner finds a planted signal?
 question: >-
   IPPO with the thesis's settings and the direct learner share a game and networks, and train for about the same time.
-  The recommended preset trains on a thirtieth of IPPO's frames. All pay 5 bp, in training too.
+  The recommended preset, here with one seed, trains on an eighteenth of IPPO's frames. All pay 5 bp, in training too.
 
 set: {data: synthetic, task.cost_bps: 5}
 
@@ -14,14 +14,14 @@ groups:
       learner:
         IPPO: {algorithm: ippo}
         Direct: {algorithm: direct, experiment.max_n_frames: 600000} # about as long as IPPO takes on one core
-        Recommended: {preset: recommended}
+        Recommended: {preset: recommended, protocol.seeds: 1}
       seed: &seeds [0, 1, 2]
   noise:
     vary:
       market:
         No signal: {data.signal: 0}
       learner:
-        Recommended: {preset: recommended}
+        Recommended: {preset: recommended, protocol.seeds: 1}
       seed: *seeds
 
 small:

@@ -1,7 +1,7 @@
-title: Does the recommended preset survive trading costs?
+title: How does the recommended preset do on other universes?
 question: >-
-  preset=recommended was chosen on data up to 2014, and then frozen. Net of 5 bp, the goal is a Sharpe ratio above the
-  index's on the sectors, at least equal weight's on most stock universes, and a tenth of the thesis's turnover.
+  preset=recommended was chosen on industries before 1970. Here it runs unchanged on the sectors and on six sets of stocks,
+  which have a few years to train on, net of 5 bp.
 
 set: {task.cost_bps: 5}
 
@@ -12,7 +12,7 @@ groups:
       setting:
         Thesis: {task.reward_cost_bps: 0} # trained without costs, as in the thesis
         Recommended: {preset: recommended}
-      seed: &seeds [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
+      seed: &seeds [0, 4, 8] # a preset's run takes four in a row
   stocks:
     set: {preset: recommended}
     vary:

@@ -15,7 +15,7 @@ def assets(count: int) -> str:
     return f"task.tickers=[{','.join(f'S{number}' for number in range(count))}]"
 
 
-FAST, DIRECT = "experiment.max_n_frames=80800", "preset=recommended"
+FAST, DIRECT = "experiment.max_n_frames=80800", "preset=recommended protocol.seeds=1"
 INTRADAY = "data.interval=15m task.history_days=10 task.train=[2014-01-01,2014-09-30]"
 INTRADAY += " task.validation=[2014-10-01,2014-12-31] task.test=[2015-01-01,2015-12-31]"
 ASSET_WISE = "model=layers/asset_wise experiment.max_n_frames=20000 task.test=[2015-01-01,2015-12-31]"

@@ -31,7 +31,12 @@ RACES = {
         _frames(4000),
         {"rejax SAC": f"{OFF_POLICY} sac plain", "rejax SAC, tuned": f"{OFF_POLICY} sac"},
     ),
-    "IDDPG": Race("algorithm=iddpg", 160_000, _frames(8000), {"rejax TD3, cut down and tuned": f"{OFF_POLICY} ddpg"}),
+    "IDDPG": Race(
+        "algorithm=iddpg",
+        160_000,
+        _frames(8000),
+        {"rejax TD3": f"{OFF_POLICY} td3 plain", "rejax TD3, cut down and tuned": f"{OFF_POLICY} ddpg"},
+    ),
     "IPPO with a GRU": Race("model=layers/gru", 129_280, SMALL_BATCH, {"jitted JAX": "jax_recurrent_peer.py gru"}),
     "IPPO with an LSTM": Race(
         "model=layers/lstm",

@@ -56,3 +56,12 @@ def test_a_window_s_agents_take_over_at_its_first_bar(tmp_path):
     stale, renewed = (weights(tmp_path / name, "agent_0") for name in ("stale", "2"))
     differs = (stale - renewed).abs().max(axis=1) > 1e-6
     assert list(differs) == list(renewed.index >= "2015-01-30")
+
+
+@pytest.mark.parametrize("warm_start", [True, False])
+def test_without_a_warm_start_a_window_trains_as_if_it_were_the_first(tmp_path, warm_start):
+    words = *MONTHLY, "task.n_agents=1", "task.test=[2015-01-01,2015-02-28]", f"protocol.warm_start={warm_start}"
+    launch_bare(*words, folder=tmp_path / "both")
+    alone = launch_bare(*words, "task.test=[2015-02-01,2015-02-28]", folder=tmp_path / "second")["objective"]
+    second = read_csv(tmp_path / "both/windows.csv")
+    assert (second["objective"].iloc[1] == pytest.approx(alone)) != warm_start

@@ -1,8 +1,11 @@
 """Studies from start to finish, on synthetic prices."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from benchmarl_pm.cli import main
 from benchmarl_pm.core.configuration import CONF
@@ -16,6 +19,7 @@ from benchmarl_pm.studies.study import run_study
 # The exhibits whose groups the small setting leaves out.
 NOT_WHEN_SMALL = {
     "single_agent": {"over_optimiser", "weights"},
+    "edges": {"over_one_agent"},
     "diversity": {"distance_over_time"},
     "operating_points": {"structure", "policy_gain"},
     "sensitivity": {
@@ -111,3 +115,25 @@ def test_the_manuals_example_runs_and_its_list_of_values_is_complete(tmp_path, n
     assert set(pd.read_csv(out / "edges.csv")["group"]) == {"learners", "baselines"}
     assert [name for name in MEASURES if f"`{name}`" not in manual] == []
     assert {name for unit in UNITS.values() for name in unit.measures} == set(MEASURES)
+
+
+def test_decades_double_fees_and_the_deflated_ratio_against_pandas(tmp_path, no_reports):
+    settings = {"data": "synthetic", "algorithm": "momentum", "task.test": ["2019-01-01", "2020-12-31"]}
+    shared = {"kind": "table", "caption": "", "rows": "task.cost_bps"}
+    exhibits = [
+        shared | {"name": "decades", "per": "decade", "columns": "decade", "values": "sharpe"},
+        shared | {"name": "whole", "values": ["sharpe", "sharpe_at_double_fees", "deflated_sharpe"], "trials": 50},
+    ]
+    groups = {"rule": {"set": settings, "vary": {"task.cost_bps": [10, 20]}}}
+    study = {"title": "", "question": "", "groups": groups, "sections": {"All": exhibits}}
+    (path := tmp_path / "study.yaml").write_text(json.dumps(study))
+    out = run_study(str(path), [], tmp_path / "out")
+    excess = Run.open(out / "runs" / pd.read_csv(out / "runs.csv")["folder"][0]).excess()["momentum"]
+    decades = pd.read_csv(out / "decades.csv").set_index(["task.cost_bps", "decade"])["estimate"]
+    assert decades[10, "2020s"] == pytest.approx(252**0.5 * excess["2020":].mean() / excess["2020":].std())
+
+    whole = pd.read_csv(out / "whole.csv").set_index(["task.cost_bps", "measure"])["estimate"]
+    assert whole[10, "sharpe_at_double_fees"] == pytest.approx(whole[20, "sharpe"])
+    luck = np.random.default_rng(0).standard_normal((20_000, 50)).max(1).mean()
+    score = excess.mean() / excess.sem()
+    assert stats.norm.ppf(whole[10, "deflated_sharpe"]) == pytest.approx(score - luck, abs=0.06)

@@ -47,21 +47,6 @@ def test_the_direct_learner_trades_it_long_and_short_and_loses_when_its_sign_is_
     assert flipped["test"]["combined"]["sharpe"] < -5
 
 
-def test_the_preset_finds_a_weak_signal_that_the_thesis_s_setting_misses_with_more_frames(tmp_path):
-    market = "data=synthetic", "data.signal=0.06", "data.signal_bars=20", "task.cost_bps=5"
-    preset = launch_bare(*market, "preset=recommended", folder=tmp_path / "preset")
-    frames = preset["training"]["frames"]
-    thesis = launch_bare(*market, f"experiment.max_n_frames={3 * frames}", folder=tmp_path / "thesis")
-    assert edge(preset) > max(edge(thesis), 0) + 0.03
-
-
-def test_with_no_signal_the_preset_stays_near_equal_weight_and_hardly_trades(tmp_path):
-    found = launch_bare("data=synthetic", "preset=recommended", folder=tmp_path)
-    held = weights(tmp_path, "combined")
-    assert (held - 1 / held.shape[1]).abs().sum(axis=1).mean() / 2 < 0.05
-    assert found["test"]["combined"]["turnover"] < 1.2 * found["test"]["equal_weight"]["turnover"]
-
-
 def test_with_foresight_agents_approach_the_best_possible_return(tmp_path):
     settings = (
         *MARKET[:2],

@@ -24,7 +24,7 @@ intrinsic: Any = extending.intrinsic
 ROWS, COLUMNS = 4, 16  # a product's tile. Its columns must be a multiple of these
 _FEATURES = codegen.get_host_cpu_features()
 _WIDE = 64 if "+avx512f" in _FEATURES else COLUMNS  # the widest tile whose sums stay in registers
-_DEPTH = 128  # rows of the right operand that stay in the first-level cache
+_DEPTH = 128 if _WIDE > COLUMNS else 64  # rows of the right operand that stay in the first-level cache
 
 
 def _tile(width: int) -> Any:

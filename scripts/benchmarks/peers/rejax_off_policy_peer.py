@@ -1,4 +1,4 @@
-"""rejax's SAC, or its TD3 cut down to DDPG: `rejax_off_policy_peer.py sac|ddpg [plain]`. Prints frames and seconds.
+"""rejax's SAC, TD3, or TD3 cut to DDPG: `rejax_off_policy_peer.py sac|td3|ddpg [plain]`. Prints frames and seconds.
 
 The networks and updates are rejax's, and the loop around them is BenchMARL's: a batch of frames, then its updates.
 `plain` takes rejax's own loop, which is slower: it ranks the whole buffer to sample each minibatch.
@@ -37,7 +37,8 @@ def create(name):
     tanh = {"activation": "tanh"}
     if name == "sac":
         return SAC.create(env=Sectors(), agent_kwargs=tanh, **SETTINGS)
-    return DDPG.create(env=Sectors(), actor_kwargs=tanh, critic_kwargs=dict(tanh), num_critics=1, **SETTINGS)
+    kind, own = (TD3, {"policy_delay": 1}) if name == "td3" else (DDPG, {"num_critics": 1})
+    return kind.create(env=Sectors(), actor_kwargs=tanh, critic_kwargs=dict(tanh), **own, **SETTINGS)
 
 
 def collect(_, ts):
