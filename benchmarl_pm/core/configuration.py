@@ -148,6 +148,8 @@ def explain(error: Exception) -> str:
     message = str(error).split("Config search path:")[0].split("    full_key:")[0].strip()
     if "To append to your config use" in message:
         return f"{message.splitlines()[0].rstrip('.')}: there is no such setting. Check its spelling against --help"
+    if message.startswith("In 'preset/") and "Could not override" in message:
+        return "a preset is a learner with its own algorithm: leave out either preset= or algorithm="
     if "LexerNoViableAlt" in message:
         return f"{message.splitlines()[0].removeprefix('LexerNoViableAltException: ')}: {_QUOTING}"
     return message or str(error.__cause__)

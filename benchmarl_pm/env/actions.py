@@ -10,7 +10,7 @@ from benchmarl_pm.env.diversity import Diversity, hold_apart
 from benchmarl_pm.env.observation import named_features
 from benchmarl_pm.market import Market
 from benchmarl_pm.portfolio import Simulator
-from benchmarl_pm.portfolio.arrays import Array, Tables, namespace, softmax, total
+from benchmarl_pm.portfolio.arrays import Array, Tables, float32, namespace, softmax, total
 from benchmarl_pm.portfolio.limits import FULLY_INVESTED, WITH_CASH
 from benchmarl_pm.portfolio.record import CASH
 from benchmarl_pm.portfolio.risk import asset_volatility, position_units
@@ -50,7 +50,7 @@ class Actions(Tables):
 
     def targets(self, actions: Array, holdings: Array, close: Array) -> Array:
         """Weights inside the mandate, `task.trade_rate` of the way from `holdings` to what `actions` ask for."""
-        rate, scaled = self._rate(actions), self.rules.action_scale * actions
+        rate, scaled = self._rate(actions, close), self.rules.action_scale * actions
         at_once = self.rules.trade_rate == 1
         if self.prior is not None:
             scaled = scaled + self.prior[close]
@@ -65,18 +65,25 @@ class Actions(Tables):
             targets = staying + self._shares(scaled, allowed) * (1 - total(staying) - staying_cash)
         return self.simulator.inside_mandate(targets, holdings, close)
 
+    def counted(self, close: Array) -> Array:
+        """(episodes, agents, size): 1 for each action that can buy something, and 0 for the rest."""
+        allowed = float32(self.simulator.eligible[close][:, None] & self.allowed)
+        return namespace(allowed).concatenate([allowed, allowed[..., :1] * 0 + 1], -1)[..., : self.size]
+
     def with_cash(self, weights: Array) -> Array:
         """`weights` as agents see them: with cash as a last asset, if they bid for it."""
         if not self.rules.bids_for_cash:
             return weights
         return namespace(weights).concatenate([weights, 1 - total(weights)], -1)
 
-    def _rate(self, actions: Array) -> Array:
+    def _rate(self, actions: Array, close: Array) -> Array:
         """A softmax ignores the mean of the actions, so under `task.pace` that sets the odds of the trade rate."""
         rate, pace = self.rules.trade_rate, self.rules.pace
         if not pace:
             return rate
-        return rate / (rate + (1 - rate) * namespace(actions).exp(-pace * total(actions) / self.size))
+        counted = self.counted(close)
+        mean = total(actions * counted) / total(counted).clip(1, None)
+        return rate / (rate + (1 - rate) * namespace(actions).exp(-pace * mean))
 
     def _shares(self, logits: Array, allowed: Array | None) -> Array:
         """Choi's Eq. 3.2: a softmax over the assets that each agent may buy. Cash's share is left out."""

@@ -181,7 +181,8 @@ class Game(Tables):
         """The weights, or under `diversity=returns` what they would have earned on each of the latest bars."""
         if self.diversity.measure != "returns":
             return self.actions.with_cash(targets)
-        if self.simulator.mandate.long_only:  # such books all follow the market, so their tilts are what can differ
+        # Long books all follow the market, so their tilts are what can differ.
+        if self.simulator.mandate.long_only or self.rules.action == "softmax":
             targets = targets - self.simulator.equal_weights[close][:, None]
         earlier = close[:, None] - 1 - namespace(close).arange(VOLATILITY_BARS, device=close.device)
         return targets @ self.simulator.next_returns[earlier.clip(0, None)].mT

@@ -7,10 +7,11 @@ from benchmarl_pm.env.config import Rules
 from benchmarl_pm.market import Market
 from benchmarl_pm.market.features import definition, feature_panel, standardise
 from benchmarl_pm.market.inputs import Inputs
-from benchmarl_pm.portfolio.arrays import Array, Tables, float32, namespace
+from benchmarl_pm.portfolio.arrays import Array, Tables, float32, namespace, total
 from benchmarl_pm.portfolio.simulator import following
 
 LONG_VOLATILITY = 60  # bars
+ABSENT = -2  # the tilt of an asset that cannot be bought, which is below any other
 
 
 def warm_up(rules: Rules) -> int:
@@ -81,6 +82,11 @@ class Observer(Tables):
         signals = np.ones((agents, self.signals.shape[-1]))
         return float32(np.hstack([self.visible.repeat(assets, 1), np.tile(features, assets), signals]))
 
+    @property
+    def eligible_column(self) -> int:
+        """Where, in a per-asset row of `market`, the flag for being eligible stands."""
+        return len(self.lags) + self.features.shape[-1] - 2
+
     def _assemble(self, closes: Array, holdings: Array, window: Array, features: Array) -> Array:
         """Each starts with (episodes, viewers), and goes on: (books, assets), (lags, assets) and (assets, features)."""
         xp = namespace(holdings)
@@ -91,12 +97,22 @@ class Observer(Tables):
             own = [part.reshape(episodes, viewers, -1) for part in (float32(holdings), window, features)]
             return xp.concatenate([*own, xp.stack([signals] * viewers, 1)], -1)
         signals = xp.broadcast_to(signals[:, None, None], (episodes, viewers, assets, signals.shape[-1]))
-        return xp.concatenate([tilts(holdings).mT, window.mT, features, signals], -1)
+        shown = tilts(holdings, self.features[closes, :, -2][:, None, None])
+        return xp.concatenate([shown.mT, window.mT, features, signals], -1)
 
 
-def tilts(holdings: Array) -> Array:
-    """Holdings as the per-asset layout shows them: relative to equal weight, so that any universe looks alike."""
-    return float32(holdings * holdings.shape[-1] - 1).clip(-1, 10)
+def tilts(holdings: Array, eligible: Array) -> Array:
+    """Holdings as the per-asset layout shows them: relative to equal weight, so that any universe looks alike.
+
+    Only the assets that `eligible` flags are counted, or the number of those that list later would show.
+    """
+    return namespace(holdings).where(eligible > 0, float32(holdings * total(eligible) - 1).clip(-1, 10), ABSENT)
+
+
+def presence(shown: Array) -> Array:
+    """From `tilts`, each asset's share in a mean over those that can be bought."""
+    present = float32(shown > ABSENT)
+    return present / total(present).clip(1, None)
 
 
 def relative_returns(market: Market) -> np.ndarray:

@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, timedelta
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
@@ -19,6 +19,7 @@ from benchmarl_pm.core.schema import lookup
 from benchmarl_pm.env.loaded_task import LoadedTask
 from benchmarl_pm.env.task import PortfolioClass
 from benchmarl_pm.market import Period
+from benchmarl_pm.market.features import feature
 from benchmarl_pm.pipeline.plan import Plan
 from benchmarl_pm.pipeline.tracking import is_tracked
 from benchmarl_pm.pipeline.trading import objective_of, record_of
@@ -96,6 +97,9 @@ class Learner(Team):
         self.config, training = training_of(plan)
         self.plan, self.windows = plan, plan.protocol.plan(plan.task.universe)
         self.factory = ActorFactory(self.config, training.task, plan.loaded.bars("validation"))
+        self.notes = _unfilled_notes(plan, self.windows[0])
+        for note in self.notes:
+            log.warning(f"Note: {note}")
 
     def train(self, folder: Path) -> Findings:
         """Every seed in every window, resuming any found in `folder`."""
@@ -114,7 +118,7 @@ class Learner(Team):
 
         every = [trial for trials in ranked for trial in trials]
         totals = {key: sum(trial.facts[key] for trial in every) for key in ("frames", "seconds")}
-        notes = tuple(dict.fromkeys(note for trial in every for note in trial.notes))
+        notes = tuple(dict.fromkeys(note for trial in every for note in trial.notes)) + self.notes
         findings = Findings({"training": ranked[-1][0].facts | totals}, {"learning_curve": every[0].curve}, notes)
         return findings | self._windows(windows, ranked, len(kept) == len(windows)) if self._has_several else findings
 
@@ -212,6 +216,19 @@ class Learner(Team):
             {"learning_curve": pd.concat(curves), "windows": table},
             (f"Trained {protocol.seeds} seed(s) in each of {len(windows)} window(s){averaged}; see windows.csv.",),
         )
+
+
+def _unfilled_notes(plan: Plan, first: Window) -> tuple[str, ...]:
+    """A feature that has no value in training may get one in the test, with weights that were never trained on it."""
+    rules, market = plan.task.rules, plan.market
+    past = market.take(slice(market.last_close_before(_last(first.train) + timedelta(1)) + 1))
+    names = dict.fromkeys((*rules.all_features("features"), *rules.all_features("prior")))
+    if not (unfilled := [name for name in names if np.isnan(feature(past, name)).all()]):
+        return ()
+    return (
+        f"Nothing was learnt about {', '.join(unfilled)}, whose windows are longer than the {len(past):,} bars up to "
+        "the end of training. Give more history, or shorter windows in task.features and task.prior.",
+    )
 
 
 def _last(period: Period | None) -> date:

@@ -134,7 +134,7 @@ def of_run(run: Run, portfolio: str, measure: str) -> float:
         totals = [run.metrics["test"][agent]["total_return"] for agent in run.agents]
         return float(np.ptp(totals)) if len(totals) > 1 else np.nan
     if measure == "return_correlation":
-        return _return_correlation(run)
+        return _return_correlation(run) if portfolio == run.headline or portfolio in run.agents else np.nan
     if measure == "tilt":
         return _tilt(run, portfolio)
     if measure == "share_of_best":
@@ -155,7 +155,8 @@ def _return_correlation(run: Run) -> float:
     if len(run.agents) < 2:
         return np.nan
     returns, least = run.returns(), run.flat_settings["task.limits.min_weight"]
-    own = returns[run.agents].sub(returns[EQUAL_WEIGHT] if least is not None and least >= 0 else 0, axis=0)
+    is_long = run.flat_settings["task.action"] == "softmax" or (least is not None and least >= 0)
+    own = returns[run.agents].sub(returns[EQUAL_WEIGHT] if is_long else 0, axis=0)
     return float(mean_over_others(correlation(own.to_numpy().T)).mean())
 
 

@@ -3,11 +3,14 @@
 import torch
 from torch import Tensor, nn
 
+from benchmarl_pm.env.observation import presence
+
 
 class AssetNet(nn.Module):
     """(..., assets, features) to (..., assets, outputs). Each asset is read alone, then beside the others.
 
     With `lags`, a GRU first sums up that many returns, which stand newest first from the column `first_lag`.
+    The column before that holds tilts.
     With `heads`, each asset attends to the others. Otherwise it is shown their mean.
     """
 
@@ -28,7 +31,11 @@ class AssetNet(nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         codes = self.read(self._encoded(rows)).tanh()
-        return self.decide((self.own(codes) + self.context(self._others(codes))).tanh())
+        return self.decide((self.own(codes) + self.context(self._others(codes, self.shares(rows)))).tanh())
+
+    def shares(self, rows: Tensor) -> Tensor:
+        """(..., 1, assets): of each in a mean. An asset that cannot be bought has none, and sways no other."""
+        return presence(rows[..., None, :, self.lags.start - 1])
 
     def _encoded(self, rows: Tensor) -> Tensor:
         if self.encoder is None:
@@ -40,11 +47,13 @@ class AssetNet(nn.Module):
         parts = rows[..., : self.lags.start], state.unflatten(0, rows.shape[:-1]), rows[..., self.lags.stop :]
         return torch.cat(parts, -1)
 
-    def _others(self, codes: Tensor) -> Tensor:
+    def _others(self, codes: Tensor, shares: Tensor) -> Tensor:
         if self.match is None:
-            return codes.mean(-2, keepdim=True)
+            return shares @ codes
         flat = codes.reshape(-1, *codes.shape[-2:])
-        parts = (
+        queries, keys, values = (
             part.unflatten(-1, (self.heads, -1)).transpose(1, 2) for part in (*self.match(flat).chunk(2, -1), flat)
         )
-        return nn.functional.scaled_dot_product_attention(*parts).transpose(1, 2).reshape(codes.shape)
+        present = shares.reshape(len(flat), 1, 1, -1) > 0
+        attended = nn.functional.scaled_dot_product_attention(queries, keys, values, present)
+        return attended.transpose(1, 2).reshape(codes.shape)

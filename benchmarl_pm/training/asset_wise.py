@@ -45,8 +45,12 @@ class AssetWise(Model):
             out = self.nets[0](rows)
         else:
             out = torch.stack([net(own) for net, own in zip(self.nets, rows.unbind(-3), strict=True)], -3)
-        # An actor's outputs are all the assets' means, then all their scales.
-        return tensordict.set(self.out_key, out.mean(-2) if self.is_critic else out.mT.flatten(-2))
+        if not self.is_critic:  # an actor's outputs are all the assets' means, then all their scales
+            return tensordict.set(self.out_key, out.mT.flatten(-2))
+        shares = self.nets[0].shares(rows)  # type: ignore[operator]
+        return tensordict.set(
+            self.out_key, ((shares if out.ndim == rows.ndim else shares[..., None, :, :]) @ out)[..., 0, :]
+        )
 
     def _by_asset(self, values: torch.Tensor, key: Any) -> torch.Tensor:
         """Observations have a row per asset already. A critic's actions, one agent after another, are given one."""

@@ -109,6 +109,11 @@ def _model(settings: Settings | str, key: str) -> ModelConfig:
     if isinstance(settings, str):  # `critic_model=layers/gru` is a value to Hydra, which knows `model@critic_model`
         settings = _shipped_model(settings, key)
     schema = lookup(settings["name"], model_config_registry, f"{key}.name")
+    if settings["name"] == "asset_recurrent" and (not settings["lags"] or isinstance(settings["lags"], list)):
+        raise InputError(
+            f"{key}=layers/asset_recurrent reads task.lookback={settings['lags']} returns, but needs one number above "
+            "0: set task.lookback=20, say"
+        )
     for name, value in settings.items():
         if name.endswith(("num_cells", "hidden_size", "n_layers")):
             parse(list[Count] if name.endswith("num_cells") else Count, value, f"{key}.{name}")

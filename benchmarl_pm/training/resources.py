@@ -10,12 +10,14 @@ from benchmarl.experiment import ExperimentConfig
 
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.env.task import PortfolioClass
+from benchmarl_pm.market.features import VOLATILITY_BARS
 from benchmarl_pm.training.agent_models import model_of
 from benchmarl_pm.training.config import TrainingConfig
 from benchmarl_pm.training.direct import DirectConfig
 from benchmarl_pm.training.memory_limit import memory_limit
 
 _BYTES_PER_VALUE = 4  # float32
+_ARRAYS_A_BAR = 20  # like the holdings, that the gradient needs of one step of the simulator. One of float64 is two
 _FAST_ARRAYS = 20  # of one value by frame, agent and asset: holdings, actions, draws, targets and their copies
 _REPLAY_ARRAYS = 9  # holdings, actions and next holdings, and twice that again while they are checkpointed
 _BATCH_COPIES = 4  # as a batch passes from the collector through the buffer to the update
@@ -94,6 +96,9 @@ def _values_in_general(config: TrainingConfig, task: PortfolioClass) -> int:
     frames, observation = experiment.collected_frames_per_batch(on_policy), math.prod(game.observation_shape)
     arrays = _FAST_ARRAYS * frames + (0 if on_policy else _REPLAY_ARRAYS * experiment.off_policy_memory_size)
     graph = _BATCH_COPIES * frames * game.n_agents if isinstance(config.algorithm, DirectConfig) else 0
+    if graph:  # through the simulator too, and twice through the window of a volatility target
+        windows = 0 if game.simulator.risk is None else 4 * VOLATILITY_BARS // game.n_agents
+        arrays += frames * (_ARRAYS_A_BAR * game.longest + windows)
     return arrays * game.n_agents * game.n_assets + (2 * game.turns + graph) * observation
 
 

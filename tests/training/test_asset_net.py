@@ -1,18 +1,20 @@
 """The asset-wise model's recurrent encoder and attention."""
 
+import numpy as np
+import pandas as pd
 import pytest
 import torch
 
 import benchmarl_pm as pm
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.training.asset_net import AssetNet
-from tests.making import TINY, experiment, launch_bare, weights, without_reports
+from tests.making import MARKET, SHORT, TINY, experiment, launch_bare, weights, without_reports
 
 MODELS = "layers/asset_attention", "layers/asset_recurrent"
 
 
 def test_it_is_torchs_gru_and_attention_and_treats_every_asset_alike():
-    net, rows = AssetNet(7, 4, 2, heads=2, lags=3, first_lag=2), torch.randn(5, 6, 7)
+    net, rows = AssetNet(7, 4, 2, heads=2, lags=3, first_lag=2), torch.rand(5, 6, 7)
     gru, attention = (
         torch.nn.GRU(1, 4, batch_first=True),
         torch.nn.MultiheadAttention(4, 2, bias=False, batch_first=True),
@@ -50,7 +52,40 @@ def test_a_policy_is_stored_exported_and_moved_to_other_assets(tmp_path, model):
     torch.testing.assert_close(torch.export.export(agent, agent.example_inputs()).module()(seen), agent(seen))
 
 
-@pytest.mark.parametrize(("setting", "message"), [("model.heads=3", "must divide"), ("model.lags=6", "task.lookback")])
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [("model.heads=3", "must divide"), ("model.lags=6", "task.lookback"), ("task.lookback=0", "above 0")],
+)
 def test_sizes_that_do_not_fit_are_refused(tmp_path, setting, message):
     with pytest.raises(InputError, match=message):
         experiment(tmp_path, "model=layers/asset_recurrent", setting)
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        "preset=recommended protocol.seeds=1",
+        "preset=macro protocol.seeds=1",
+        "preset=recommended protocol.seeds=1 model=layers/asset_attention task.cash=true",
+        "model=layers/asset_recurrent algorithm=direct diversity=returns algorithm.anchor=1 experiment.lr=0.02",
+    ],
+)
+def test_assets_that_list_later_change_nothing_before_they_do(tmp_path, case):
+    days = pd.bdate_range("2011-01-03", "2015-04-30", name="date")
+    moves = np.random.default_rng(0).normal(0, 0.01, (len(days), 9))
+    prices = pd.DataFrame(100 * np.exp(moves.cumsum(0)), days, list("ABCDEWXYZ"))
+    prices.loc[:"2015-04-15", "W":] = np.nan
+    held = []
+    for given in prices, prices.loc[:, :"E"]:
+        folder = tmp_path / str(given.shape[1])
+        settings = "task=custom", *MARKET[2:], *SHORT, "algorithm.burn_in=2", "experiment.max_n_frames=500"
+        launch_bare(*settings, *case.split(), prices=given, folder=folder)
+        held.append(weights(folder, "combined").loc[:"2015-04-14", list("ABCDE")])
+    assert held[0].diff().abs().max(axis=None) > 0.01
+    pd.testing.assert_frame_equal(*held, atol=1e-4, rtol=0)
+
+
+def test_a_feature_that_has_no_value_in_training_is_named(tmp_path):
+    features = "task.features=[momentum_20,momentum_1200]", "task.prior=[trend_1100]"
+    notes = launch_bare(*TINY, *features, folder=tmp_path)["notes"]
+    assert any("Nothing was learnt about momentum_1200, trend_1100," in note for note in notes)

@@ -1,7 +1,9 @@
 """From the same weights, minibatches and noise, the general learner makes the updates of BenchMARL's own loop."""
 
 import math
+import os
 from itertools import product
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,6 +11,7 @@ import pytest
 import torch
 from benchmarl.experiment import Callback
 
+from benchmarl_pm.core.configuration import quoted
 from benchmarl_pm.training.general import chance, cohort, frames, ppo
 from tests.making import experiment
 from tests.training.plugins import own_model
@@ -28,6 +31,7 @@ SETTINGS = (
 )
 SHARED = "experiment.share_policy_params=true algorithm.share_param_critic=true"
 MANY = ",".join(f"S{number}" for number in range(70))
+MEMBERS = f"task.membership={quoted(os.path.relpath(Path(__file__).with_name('members.csv')))}"  # some are absent
 RELU, LEARNED_SLOPE = "activation_class=torch.nn.ReLU", "activation_class=torch.nn.PReLU"
 CASES = {
     "ippo": "algorithm.clip_epsilon=0.05 task.lookback=[2,5] task.cash=true",
@@ -36,12 +40,12 @@ CASES = {
     "mappo, gru": "algorithm=mappo model=layers/gru model.n_layers=2 model.hidden_size=7",
     "ippo, shared lstm": f"{SHARED} model=layers/lstm algorithm.scale_mapping=exp learner.normalize_advantage=true",
     "ippo, asset-wise": "model=layers/asset_wise task.lookback=[1,3] task.cash=true",
-    "mappo, asset-wise": f"algorithm=mappo model=layers/asset_wise {SHARED}",
+    "mappo, asset-wise": f"algorithm=mappo model=layers/asset_wise {SHARED} {MEMBERS}",
     "ippo, mixed models": "learner.models=[{num_cells:[9]},{name:gru,bias:false}]",
     "ippo, tied weights": own_model(tied=True),
     "isac": "algorithm=isac algorithm.min_alpha=0.999 task.lookback=[2,5]",
     "isac, shared": f"algorithm=isac {SHARED} algorithm.use_tanh_normal=false algorithm.fixed_alpha=true",
-    "isac, asset-wise": "algorithm=isac model=layers/asset_wise algorithm.num_qvalue_nets=3",
+    "isac, asset-wise": f"algorithm=isac model=layers/asset_wise algorithm.num_qvalue_nets=3 {MEMBERS}",
     "masac": "algorithm=masac algorithm.loss_function=smooth_l1",
     "masac, gru": "algorithm=masac model=layers/gru",
     "masac, any model": f"algorithm=masac model.{LEARNED_SLOPE} critic_model.{LEARNED_SLOPE}",
@@ -51,7 +55,8 @@ CASES = {
     "iddpg, lstm": "algorithm=iddpg model=layers/lstm algorithm.use_tanh_mapping=false",
     "iddpg, any model": f"algorithm=iddpg model=layers/asset_wise {SHARED} task.lookback=[1,3]",
     "maddpg": "algorithm=maddpg algorithm.share_param_critic=true",
-    "maddpg, asset-wise": "algorithm=maddpg model=layers/asset_wise",
+    "maddpg, asset-wise": f"algorithm=maddpg model=layers/asset_wise {MEMBERS}",
+    "masac, recurrent and attentive": f"algorithm=masac model=layers/asset_recurrent model.heads=2 {MEMBERS}",
 }
 
 

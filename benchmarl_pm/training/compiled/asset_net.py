@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarl_pm.env.observation import ABSENT
 from benchmarl_pm.training.compiled.arithmetic import (
     aligned_zeros,
     copy_into,
@@ -45,12 +46,13 @@ def _activate(
 
     multiply(codes, matrix(row, layers[READ]).T, inputs, False)
     means, used = np.empty((frames, width), f32), frames * assets
+    shares = _presence(holdings[start : start + frames])
     for unit in range(width):
         line, shift = codes[unit], bias(row, layers[READ])[unit]
         for i in range(-(-used // 64) * 64):
             line[i] = tanh(line[i] + shift)
         for frame in range(frames):
-            means[frame, unit] = _sum(line[frame * assets : (frame + 1) * assets]) / assets
+            means[frame, unit] = _dot(line[frame * assets : (frame + 1) * assets], shares[frame])
 
     multiply(hidden, matrix(row, layers[OWN]).T, codes, False)
     on_means = matrix(row, layers[CONTEXT])
@@ -71,6 +73,25 @@ def _sum(values: np.ndarray) -> np.float32:
     for i in range(len(values)):
         total += values[i]
     return total
+
+
+@kernel
+def _dot(values: np.ndarray, others: np.ndarray) -> np.float32:
+    total = f32(0)
+    for i in range(len(values)):
+        total += values[i] * others[i]
+    return total
+
+
+@kernel
+def _presence(holdings: np.ndarray) -> np.ndarray:
+    """As `observation.presence`, by (frame, asset)."""
+    shares = np.empty((len(holdings), holdings.shape[2]), f32)
+    for frame in range(len(shares)):
+        for asset in range(shares.shape[1]):
+            shares[frame, asset] = holdings[frame, 0, asset] > ABSENT
+        shares[frame] /= max(_sum(shares[frame]), f32(1))
+    return shares
 
 
 @kernel
@@ -131,6 +152,7 @@ def backward(
         _through_tanh(by_hidden, hidden)
         multiply(by_codes, matrix(row, layers[OWN]), by_hidden, False)
         by_context, on_means = np.empty(means.shape, f32), matrix(row, layers[CONTEXT])
+        shares = _presence(held[start : start + len(means)])
         for frame in range(len(means)):
             for unit in range(width):
                 by_context[frame, unit] = _sum(by_hidden[unit, frame * assets : (frame + 1) * assets])
@@ -138,7 +160,9 @@ def backward(
                 by_mean = f32(0)
                 for other in range(width):
                     by_mean += on_means[unit, other] * by_context[frame, other]
-                _shift(by_codes[unit, frame * assets : (frame + 1) * assets], by_mean / f32(assets))
+                line = by_codes[unit, frame * assets : (frame + 1) * assets]
+                for asset in range(assets):
+                    line[asset] += by_mean * shares[frame, asset]
         _through_tanh(by_codes, codes)
 
         if len(gradient):

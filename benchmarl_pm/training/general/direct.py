@@ -11,7 +11,8 @@ from torch import Tensor
 from benchmarl_pm.env.game import Result
 from benchmarl_pm.training.general.algorithm import Algorithm, Played
 from benchmarl_pm.training.general.chance import Chance
-from benchmarl_pm.training.general.cohort import Figures
+from benchmarl_pm.training.general.cohort import Cohort, Figures
+from benchmarl_pm.training.general.market_table import MarketTable
 from benchmarl_pm.training.general.stack import differentiate
 
 
@@ -21,16 +22,22 @@ class DirectAscent(Algorithm):
     actor_loss = "loss_objective"
     differentiates_game = True
 
+    def __init__(self, cohort: Cohort, table: MarketTable) -> None:
+        super().__init__(cohort, table)
+        self.may_buy = torch.from_numpy(cohort.game.actions.counted(cohort.game.closes)).to(cohort.device)  # by turn
+
     def act(self, outputs: Tensor, noise: Tensor | None) -> Tensor:
         return outputs.tanh()
 
     def differentiate(self, played: Played) -> None:
         """The whole team's loss counts, since an agent's weights are part of the others' penalties."""
         counted = slice(self.cohort.experiment.algorithm.burn_in, None)
-        *results, outputs = (
-            field.unflatten(2, (-1, len(played.ends)))[:, :, :, counted] for field in (*played.results, played.outputs)
+        may_buy = self.may_buy[played.transitions.turns[:, 0]].transpose(1, 2)
+        *results, outputs, may_buy = (
+            field.unflatten(2, (-1, len(played.ends)))[:, :, :, counted]
+            for field in (*played.results, played.outputs, may_buy)
         )
-        losses = self._losses(Result(*results), outputs.tanh())
+        losses = self._losses(Result(*results), outputs.tanh(), may_buy)
         differentiate(losses, 1, self.actor.stack)
         self.losses = losses.detach()
 
@@ -38,7 +45,7 @@ class DirectAscent(Algorithm):
         norms = self.actor_descent.step()
         return {"loss_objective": self.losses[None, :, self.cohort.agents], "grad_norm_loss_objective": norms[None]}
 
-    def _losses(self, results: Result, actions: Tensor) -> Tensor:
+    def _losses(self, results: Result, actions: Tensor, may_buy: Tensor) -> Tensor:
         """By (seed, agent), from results by (seed, agent, episode, step).
 
         Agents rewarded by the DSR maximise the Sharpe ratio that it approximates.
@@ -52,9 +59,12 @@ class DirectAscent(Algorithm):
             gain = gain + options.worst * _soft_minimum(gains, options.worst_temperature)
         if not options.anchor:
             return -gain
-        if game.actions.prior is None:
-            return options.anchor * self._squared_tilt(results.targets) - gain
-        return options.anchor * (rules.action_scale * actions).square().mean((2, 3, 4)) - gain
+        assets, targets = may_buy.sum(-1).clip(1), results.targets
+        if game.actions.prior is None:  # the mean of (N w − 1)², among the N assets that an agent may buy
+            squared_tilt = assets * targets.square().sum(-1) - 2 * targets.sum(-1) + 1
+        else:
+            squared_tilt = (rules.action_scale * actions * may_buy).square().sum(-1) / assets
+        return options.anchor * squared_tilt.mean((2, 3)) - gain
 
     def _gains(self, results: Result) -> Tensor:
         """By (seed, agent, episode)."""
@@ -69,13 +79,6 @@ class DirectAscent(Algorithm):
             for agent, reward in enumerate(rules.per_agent(rules.reward))
         ]
         return torch.stack(gains, 1)
-
-    def _squared_tilt(self, targets: Tensor) -> Tensor:
-        """The mean of (N w − 1)², the squared tilt from equal weight relative to it, among an agent's N assets."""
-        game = self.cohort.game
-        assets = targets.new_tensor(game.actions.allowed.sum(-1) + game.rules.bids_for_cash)
-        squares, net = targets.square().sum(-1).mean((2, 3)), targets.sum(-1).mean((2, 3))
-        return assets * squares - 2 * net + 1
 
 
 def _soft_minimum(values: Tensor, temperature: float) -> Tensor:

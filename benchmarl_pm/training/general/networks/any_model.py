@@ -75,7 +75,7 @@ class AnyModel(Network):
         """A group's observations, or the state. `holdings` are the team's, by (frame, agent)."""
         role, frames, per_asset = self.role, len(market), market.ndim == 3
         own = TensorDict(batch_size=[frames, role.cohort.group_size])
-        shown = tilts(holdings) if per_asset else holdings
+        shown = tilts(holdings, market[:, None, role.cohort.game.observer.eligible_column]) if per_asset else holdings
         if role.is_central:
             state = torch.cat([shown, market], 1).mT if per_asset else torch.cat([shown.flatten(1), market], 1)
             return TensorDict({group.name: own, "state": state}, [frames])

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.autograd import Function
 
-from benchmarl_pm.env.observation import tilts
+from benchmarl_pm.env.observation import presence, tilts
 from benchmarl_pm.training.compiled import asset_net
 from benchmarl_pm.training.general.kernels import Kernel, array, as_slopes
 from benchmarl_pm.training.general.networks.network import Network, Role, Seen, repeated, stack_of
@@ -25,10 +25,13 @@ class StackedAssetWise(Network):
         self.net = _CompiledNet(self.stack) if role.is_compiled else _Net(role, self.stack)
 
     def __call__(self, seen: Seen, actions: Tensor | None = None) -> Tensor:
-        own, acted = self.role.own_values(tilts(seen.holdings), actions)
+        eligible = seen.market[:, None, :, self.role.cohort.game.observer.eligible_column]
+        own, acted = self.role.own_values(tilts(seen.holdings, eligible), actions)
         own = own.unflatten(-1, (-1, self.assets))
         outputs = self.net(seen.market, own, own[:, :, :0].detach() if acted is None else acted.view_as(own))
-        return self.role.by_agent(outputs.flatten(2) if self.role.is_actor else outputs.mean(-1))
+        if self.role.is_actor:
+            return self.role.by_agent(outputs.flatten(2))
+        return self.role.by_agent((outputs * repeated(presence(own[:, :, :1]), len(outputs))).sum(-1))
 
 
 class _Net:
@@ -48,7 +51,8 @@ class _Net:
             market = market * role.visible_by_copy[:, None, :, None]
         rows = torch.cat([holdings, market, actions], 2)
         codes = (_through(read, rows) + self.biases[0]).tanh()
-        hidden = (_through(own, codes) + (_through(context, codes.mean(-1, keepdim=True)) + self.biases[1])).tanh()
+        means = codes @ presence(holdings[:, :, :1]).mT
+        hidden = (_through(own, codes) + (_through(context, means) + self.biases[1])).tanh()
         return _through(decide, hidden) + self.biases[2]
 
 
