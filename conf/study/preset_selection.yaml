@@ -1,7 +1,8 @@
 title: Which settings should the presets have?
 question: >-
   Each preset beside variants of it, walking forward on the years before its test: 1940 to 1969 on the industries, and 1995
-  to 2009 on the futures, which need data.path and task.asset_costs. The best Sharpe ratio at double fees was chosen.
+  to 2009 on the futures, which need data.path and task.asset_costs. They are judged by the Sharpe ratio at double
+  fees. A lead of under 0.03, by which seeds differ too, was not thought worth a slower model.
 
 groups:
   industries:
