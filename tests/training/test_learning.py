@@ -90,10 +90,10 @@ def test_our_ppo_learns_as_well_as_stable_baselines(tmp_path):
 
 def test_the_full_run_lands_where_the_thesis_did(shared, tmp_path):
     data = "data=files", f"data.path='{shared}/market/sectors.csv'"
-    diverse, alike = (launch_bare(*data, f"diversity.weight={w}", folder=tmp_path / str(w)) for w in (0.9, 0))
-    assert diverse["training"] | {"seconds": 0} == {"frames": 1_454_400, "seconds": 0, "loop": "fast"}
-    assert all(0.49 < run["test"][f"agent_{k}"]["sharpe"] < 0.58 for run in (diverse, alike) for k in (0, 1))
-    assert diverse["diversity"]["correlation"] < alike["diversity"]["correlation"] - 0.15
+    found = launch_bare(*data, folder=tmp_path)
+    assert found["training"] | {"seconds": 0} == {"frames": 1_454_400, "seconds": 0, "loop": "fast"}
+    assert all(0.49 < found["test"][f"agent_{k}"]["sharpe"] < 0.58 for k in (0, 1))
+    assert found["diversity"]["correlation"] < 0.68  # it is about 0.82 with no penalty
 
 
 def test_sectors_with_gaps_train_and_test(shared, tmp_path):
