@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import pandas as pd
-from benchmarks import allocation, backtesting, breadth, envs, gpu, learners, training, universes
+from benchmarks import allocation, backtesting, breadth, envs, learners, training, universes
 from matplotlib.figure import Figure
 
 from benchmarl_pm.sweeps.worker import silenced
@@ -16,7 +16,7 @@ PARTS = ("training", "grid", "learners", "envs", "breadth", "allocation", "unive
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=[*PARTS, "gpu"], default=PARTS, help="gpu is run only if named")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument(
         "--data", type=Path, help="allocation needs a folder with stocks.parquet and intraday_15min.parquet"
     )
@@ -29,7 +29,6 @@ def main() -> None:
         "learners": lambda scratch: learners.measure(scratch, training.peers_python(args.peers)),
         "backtest": lambda scratch: backtesting.measure(scratch, training.peers_python(args.peers)),
         "envs": envs.measure,
-        "gpu": gpu.measure,
         "breadth": breadth.measure,
         "universes": universes.measure,
         "allocation": lambda scratch: allocation.measure(args.data, scratch),

@@ -121,7 +121,7 @@ _HEADINGS = tables.METRICS | {
 MEASURES = {name: Measure(*found) for name, found in _HEADINGS.items()}
 
 
-def of_run(run: Run, portfolio: str, measure: str) -> float:
+def of_run(run: Run, portfolio: str, measure: str, trials: int = 1) -> float:
     """One of `OF_RUN`; NaN where the run has no such figure."""
     if measure in SHARPES:
         return of_span(run, portfolio, measure, slice(None))
@@ -135,6 +135,8 @@ def of_run(run: Run, portfolio: str, measure: str) -> float:
         return float(np.ptp(totals)) if len(totals) > 1 else np.nan
     if measure == "return_correlation":
         return _return_correlation(run) if portfolio == run.headline or portfolio in run.agents else np.nan
+    if measure == DEFLATED:
+        return beats_luck(run.excess_for_sharpe()[portfolio].to_numpy(), trials)
     if measure == "tilt":
         return _tilt(run, portfolio)
     if measure == "share_of_best":
@@ -144,10 +146,6 @@ def of_run(run: Run, portfolio: str, measure: str) -> float:
         return own / best
     stored = flatten(run.metrics).get(_STORED[measure].format(portfolio))
     return np.nan if stored is None else stored
-
-
-def deflated(run: Run, portfolio: str, trials: int) -> float:
-    return beats_luck(run.excess_for_sharpe()[portfolio].to_numpy(), trials)
 
 
 def _return_correlation(run: Run) -> float:

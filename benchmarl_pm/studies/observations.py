@@ -172,7 +172,7 @@ def observe(exhibit: Exhibit, finished: Finished, measure: str) -> pd.DataFrame:
 
 def _read(exhibit: Exhibit, run: Run, portfolio: str, measure: str) -> pd.DataFrame:
     if measure == measures.DEFLATED:
-        return pd.DataFrame({VALUE: [measures.deflated(run, portfolio, exhibit.trials)]})
+        return pd.DataFrame({VALUE: [measures.of_run(run, portfolio, measure, exhibit.trials)]})
     return UNITS[exhibit.per].read(run, portfolio, measure)
 
 
