@@ -45,6 +45,7 @@ class Earnings(NamedTuple):
     reward: Array
     growth: Array
     hurdle_growth: Array
+    turnover: Array
     targets: Array
     compared: Array  # what the diversity measure reads
 
@@ -53,9 +54,11 @@ class Result(NamedTuple):
     """Of one step, which runs from a decision to the next. Fields are (episodes, agents) but for the targets."""
 
     reward: Array
+    unpenalised: Array  # the reward without the diversity penalty
     net_return: Array
     excess_return: Array
     penalty: Array  # DP
+    turnover: Array  # Σ|w − h|
     targets: Array  # with cash last, if the agents bid for it
 
 
@@ -143,6 +146,7 @@ class Game(Tables):
         reward: Array = 0
         growth: Array = 1
         hurdle_growth: Array = 1
+        turnover: Array = 0
         for elapsed in range(self.longest):
             if elapsed > self.simulator.lag:  # every order has been filled
                 after, outcome = self.simulator.hold(account)
@@ -161,15 +165,20 @@ class Game(Tables):
             reward = reward + live * self._reward(bar)
             mean, square = bar.moments(live / rules.dsr_bars)
             growth, hurdle_growth = growth * (1 + net), hurdle_growth * (1 + floor)
+            turnover = turnover + live * outcome.traded
 
         after_turn = State(turn + 1, age + 1, mean, square, account)
-        return after_turn, Earnings(reward, growth, hurdle_growth, targets, compared)
+        return after_turn, Earnings(reward, growth, hurdle_growth, turnover, targets, compared)
 
     def shaped(self, earnings: Earnings) -> Result:
         """The rest of a step. Many steps may be shaped at once, as if they were more episodes."""
         targets, growth = self.actions.with_cash(earnings.targets), earnings.growth
-        reward, penalty = self._penalised(earnings.reward, earnings.compared)
-        return Result(reward, growth - 1, growth - earnings.hurdle_growth, penalty, targets)
+        unpenalised = earnings.reward * self.rules.reward_scale
+        if self.rules.shared_reward:
+            unpenalised = namespace(growth).ones_like(growth) * (total(unpenalised) / self.n_agents)
+        reward, penalty = self._penalised(unpenalised, earnings.compared)
+        excess = growth - earnings.hurdle_growth
+        return Result(reward, unpenalised, growth - 1, excess, penalty, earnings.turnover, targets)
 
     def _reward(self, bar: Bar) -> Array:
         if isinstance(self.rules.reward, str):
@@ -188,13 +197,9 @@ class Game(Tables):
         return targets @ self.simulator.next_returns[earlier.clip(0, None)].mT
 
     def _penalised(self, reward: Array, compared: Array) -> tuple[Array, Array]:
-        """A turn's reward once it is scaled, shared and penalised, and the penalty DP."""
-        xp = namespace(reward)
-        reward = reward * self.rules.reward_scale
-        if self.rules.shared_reward:
-            reward = xp.ones_like(reward) * (total(reward) / self.n_agents)
+        """A turn's reward once it is penalised, and the penalty DP."""
         if not self.likeness:
-            return reward, xp.zeros_like(reward)
+            return reward, namespace(reward).zeros_like(reward)
         penalty = mean_over_others(self.likeness(compared))
         if not self.simulator.mandate.long_only or self.rules.action != "softmax":
             penalty = penalty.clip(0, 1)  # opposite books are merely unlike
