@@ -7,13 +7,15 @@ import numpy as np
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.env.config import Rules
 from benchmarl_pm.env.diversity import Diversity, hold_apart
-from benchmarl_pm.env.observation import named_features
-from benchmarl_pm.market import Market
+from benchmarl_pm.env.features import named_features
+from benchmarl_pm.market.inputs import Inputs
 from benchmarl_pm.portfolio import Simulator
 from benchmarl_pm.portfolio.arrays import Array, Tables, float32, namespace, softmax, total
 from benchmarl_pm.portfolio.limits import FULLY_INVESTED, WITH_CASH
+from benchmarl_pm.portfolio.mandate import Mandate
+from benchmarl_pm.portfolio.pool import Pools
 from benchmarl_pm.portfolio.record import CASH
-from benchmarl_pm.portfolio.risk import asset_volatility, position_units
+from benchmarl_pm.portfolio.risk import TrailingRisk, asset_volatility, position_units
 
 
 class Actions(Tables):
@@ -32,16 +34,25 @@ class Actions(Tables):
         if self.distance is not None and rules.action != "softmax":
             raise InputError(f"diversity.distance needs task.action=softmax, not {rules.action}")
 
+        if rules.risk_budget:
+            _require_room_to_shrink(mandate)
+
         self.rules, self.allowed = rules, allowed
         self.size = len(market.tickers) + rules.bids_for_cash
         self.unrestricted = bool(allowed.all() and market.eligible.all())
         always_inside = rules.action == "softmax" and mandate.admits_any_long_book(
-            WITH_CASH if rules.cash else FULLY_INVESTED
+            WITH_CASH if rules.cash or rules.risk_budget else FULLY_INVESTED
         )
+        self.pools = Pools.of([rules.n_agents], cooperating=rules.shared_reward)
         self.simulator = replace(
-            simulator, allowed=None if allowed.all() else allowed, trusting=self.unrestricted and always_inside
+            simulator,
+            pools=self.pools,
+            allowed=None if allowed.all() else allowed,
+            trusting=self.unrestricted and always_inside,
         )
-        self.prior = _prior(market, rules) if rules.all_features("prior") else None
+        self.are_long = mandate.long_only or rules.action == "softmax"
+        self.risk = TrailingRisk.of(market) if rules.risk_budget else None
+        self.prior = _prior(simulator.inputs, rules) if rules.all_features("prior") else None
         self.units = None  # (bars, assets): the weight that an action of 1 stands for
         if rules.action == "signed":
             self.units = simulator.equal_weights
@@ -63,7 +74,17 @@ class Actions(Tables):
         else:
             staying_cash = (1 - rate) * (1 - total(holdings)) if self.rules.cash else 0
             targets = staying + self._shares(scaled, allowed) * (1 - total(staying) - staying_cash)
-        return self.simulator.inside_mandate(targets, holdings, close)
+        targets = self.simulator.inside_mandate(targets, holdings, close)
+        if self.risk is None:
+            return targets
+        team = self.pools.net(targets, namespace(targets).ones_like(targets[..., 0]))
+        return targets * self.share_within_budget(team, close)
+
+    def share_within_budget(self, team: Array, close: Array) -> Array:
+        """How much of the book `team` can be held at a volatility of `task.risk_budget` or less."""
+        if self.risk is None:
+            return 1
+        return (self.rules.risk_budget / self.risk.volatility(team, close)).clip(None, 1)
 
     def counted(self, close: Array) -> Array:
         """(episodes, agents, size): 1 for each action that can buy something, and 0 for the rest."""
@@ -94,11 +115,21 @@ class Actions(Tables):
         return shares[..., :-1] if self.rules.cash else shares
 
 
-def _prior(market: Market, rules: Rules) -> np.ndarray:
+def _require_room_to_shrink(mandate: Mandate) -> None:
+    if mandate.limits.volatility:
+        raise InputError("task.limits.volatility would scale each agent back up from task.risk_budget: set only one")
+    if mandate.min_weight > 0 or not mandate.net[0] <= 0 <= mandate.net[1]:
+        raise InputError(
+            "task.risk_budget moves the agents toward cash, which the mandate forbids: task.limits.net must include "
+            "0, and task.limits.min_weight must not be above it"
+        )
+
+
+def _prior(inputs: Inputs, rules: Rules) -> np.ndarray:
     """(bars, agents or 1, size): what is added to the scaled actions. Cash, and an agent with no prior, get 0."""
     names, by_agent = rules.all_features("prior"), rules.features_by_agent("prior")
     names = tuple(dict.fromkeys(names))  # one that is listed twice counts twice
     shares = [[own.count(name) / max(len(own), 1) for name in names] for own in by_agent]
     shares = shares[:1] if len(set(by_agent)) == 1 else shares
-    prior = rules.prior_scale * np.array(shares) @ named_features(market, names).mT
+    prior = rules.prior_scale * np.array(shares) @ named_features(inputs, names).mT
     return np.pad(prior, [(0, 0), (0, 0), (0, rules.bids_for_cash)])

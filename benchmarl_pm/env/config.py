@@ -12,7 +12,6 @@ from benchmarl_pm.core.schema import Count, Natural, NonNegative, Positive, pars
 from benchmarl_pm.market import Universe
 from benchmarl_pm.portfolio import Limits, Trading
 from benchmarl_pm.portfolio.limits import EITHER_SIDE, FULLY_INVESTED, WITH_CASH
-from benchmarl_pm.portfolio.team import Combine
 
 MAX_AGENTS = 16
 
@@ -27,8 +26,9 @@ class Rules:
     specialists: tuple[str | tuple[str, ...], ...] | None
     asset_groups: str | None
     one_group: bool
-    combine: Combine
+    combine: str
     combine_window: Annotated[int, Interval(ge=2)]
+    risk_budget: Annotated[float, Interval(gt=0, lt=2)] | None
     action: Literal["softmax", "signed", "volatility"]
     cash: bool
     action_scale: Positive
@@ -47,6 +47,7 @@ class Rules:
     return_scale: Positive
     market_signals: bool
     features: Features
+    observations: tuple[str, ...]
     foresight: bool
     layout: Literal["flat", "per_asset"]
     episode_length: Count | None
@@ -75,9 +76,10 @@ class Rules:
         own = self.features_by_agent(key)
         return own[0] if len(set(own)) == 1 else tuple(dict.fromkeys(name for names in own for name in names))
 
-    def has_features(self, key: str) -> np.ndarray:
-        """(agents, `all_features`): whether each agent has each."""
-        return np.array([np.isin(self.all_features(key), names) for names in self.features_by_agent(key)])
+    @property
+    def sees_features(self) -> np.ndarray:
+        """(agents, all the team's features): whether each agent sees each."""
+        return np.array([np.isin(self.all_features("features"), own) for own in self.features_by_agent("features")])
 
     @property
     def bids_for_cash(self) -> bool:
@@ -101,7 +103,7 @@ class Task:
             raise InputError(f"task.{unknown[0]} is not a setting: check its spelling")
         rules, limits = parse_share(Rules, task, "task"), task["limits"]
         if isinstance(limits, Mapping) and limits.get("net") == "auto":
-            holds_cash = own_strategy or rules.cash or limits.get("volatility") is not None
+            holds_cash = own_strategy or rules.cash or rules.risk_budget or limits.get("volatility") is not None
             shorts = not isinstance(least := limits.get("min_weight"), int | float) or least < 0
             net = EITHER_SIDE if own_strategy and shorts else WITH_CASH if holds_cash else FULLY_INVESTED
             limits = {**limits, "net": net}

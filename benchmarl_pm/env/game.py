@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ from benchmarl_pm.env.actions import Actions
 from benchmarl_pm.env.config import Rules
 from benchmarl_pm.env.diversity import Diversity, penalised
 from benchmarl_pm.env.observation import Observer
-from benchmarl_pm.env.rewards import REWARDS, Bar, hurdle, starting_moments
+from benchmarl_pm.env.own_gradient import own_likeness, own_reward
+from benchmarl_pm.env.rewards import REWARDS, Bar, Reward, checked, hurdle, starting_moments
 from benchmarl_pm.market.features import VOLATILITY_BARS
 from benchmarl_pm.portfolio.arrays import Array, Tables, choose, namespace, total
 from benchmarl_pm.portfolio.costs import BASIS_POINT
@@ -75,7 +77,9 @@ class Game(Tables):
         self.actions, self.observer, self.rules, self.diversity = actions, observer, rules, diversity
         self.bars, self.training = bars, training
         self.n_agents, self.n_assets = rules.n_agents, actions.size
-        self.rewards = [lookup(name, REWARDS, "task.reward") for name in rules.per_agent(rules.reward)]
+        names = rules.per_agent(rules.reward)
+        self.rewards = [self._named_reward(name) for name in names]
+        self.has_own_reward = not set(names) <= set(REWARDS)  # one of the user's, which may read weights and trades
         self.likeness = diversity.likeness() if training and self.n_agents > 1 else None
         if self.likeness and diversity.measure == "correlation" and self.n_assets < 3:
             raise InputError("the weights of two assets always correlate perfectly: use diversity=tv or add assets")
@@ -85,7 +89,7 @@ class Game(Tables):
         if training and rules.reward_cost_bps is not None:
             fees = np.full(len(market.tickers), rules.reward_cost_bps * BASIS_POINT)
             simulator = replace(simulator, costs=replace(simulator.costs, fees=fees))
-        if training:
+        if training and rules.reward_cost_share != 1:
             simulator = replace(simulator, costs=simulator.costs.discounted(rules.reward_cost_share))
         self.simulator = simulator
         self.next_hurdle = following(hurdle(market, rules.relative_reward))
@@ -100,6 +104,20 @@ class Game(Tables):
         self.start_chances = self._start_chances(market.dates) if rules.half_life_years else None
         moments = starting_moments(market, rules.dsr_bars, rules.relative_reward)
         self.moments = np.stack(moments, axis=-1)[decisions, None].repeat(self.n_agents, 1)
+
+    def _named_reward(self, name: str) -> Reward:
+        reward = lookup(name, REWARDS, "task.reward")
+        if name in REWARDS:
+            return reward
+        reward = partial(checked, name, reward)
+        return reward if self.rules.shared_reward else partial(own_reward, reward)
+
+    @property
+    def is_competitive(self) -> bool:
+        """Whether one agent's actions change another's returns, and each is paid for its own."""
+        costs, rules = self.simulator.costs, self.rules
+        interact = (costs.shared_market and costs.has_impact) or costs.extra or rules.risk_budget
+        return bool(interact) and self.n_agents > 1 and not rules.shared_reward
 
     @property
     def observation_shape(self) -> tuple[int, ...]:
@@ -122,8 +140,8 @@ class Game(Tables):
         return State(turn, turn * 0, moments[..., 0], moments[..., 1], account)
 
     def holdings(self, state: State) -> Array:
-        """As the agents see them."""
-        return self.actions.with_cash(state.account.holdings)
+        """As the agents see them, followed by `task.observations`: all that they observe and their actions move."""
+        return self.observer.own_values(state.account.close, self.actions.with_cash(state.account.holdings))
 
     def observe(self, state: State) -> Array:
         return self.observer.observe(self.closes[state.turn], self.holdings(state))
@@ -159,9 +177,10 @@ class Game(Tables):
                 after = Account(*(choose(running, new, old) for new, old in zip(after, account, strict=True)))
                 live = xp.ones_like(floor) * running[:, None]
                 net, floor = net * live, floor * live
+            trades = outcome.weights - account.holdings if self.has_own_reward else None
             account = after
 
-            bar = Bar(net - floor, mean, square)
+            bar = Bar(net - floor, mean, square, outcome.weights, trades)
             reward = reward + live * self._reward(bar)
             mean, square = bar.moments(live / rules.dsr_bars)
             growth, hurdle_growth = growth * (1 + net), hurdle_growth * (1 + floor)
@@ -191,7 +210,7 @@ class Game(Tables):
         if self.diversity.measure != "returns":
             return self.actions.with_cash(targets)
         # Long books all follow the market, so their tilts are what can differ.
-        if self.simulator.mandate.long_only or self.rules.action == "softmax":
+        if self.actions.are_long:
             targets = targets - self.simulator.equal_weights[close][:, None]
         earlier = close[:, None] - 1 - namespace(close).arange(VOLATILITY_BARS, device=close.device)
         return targets @ self.simulator.next_returns[earlier.clip(0, None)].mT
@@ -200,7 +219,8 @@ class Game(Tables):
         """A turn's reward once it is penalised, and the penalty DP."""
         if not self.likeness:
             return reward, namespace(reward).zeros_like(reward)
-        penalty = mean_over_others(self.likeness(compared))
+        pairwise = self.likeness(compared) if self.rules.shared_reward else own_likeness(self.likeness, compared)
+        penalty = mean_over_others(pairwise)
         if not self.simulator.mandate.long_only or self.rules.action != "softmax":
             penalty = penalty.clip(0, 1)  # opposite books are merely unlike
         return penalised(reward, penalty, self.diversity.weight, self.diversity.as_printed), penalty

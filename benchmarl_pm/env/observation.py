@@ -3,11 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from benchmarl_pm.core.schema import lookup
 from benchmarl_pm.env.config import Rules
+from benchmarl_pm.env.features import across_assets, named_features
+from benchmarl_pm.env.views import OBSERVATIONS, View, observed
 from benchmarl_pm.market import Market
-from benchmarl_pm.market.features import definition, feature_panel, standardise
 from benchmarl_pm.market.inputs import Inputs
-from benchmarl_pm.portfolio.arrays import Array, Tables, float32, namespace, total
+from benchmarl_pm.portfolio.arrays import Array, Tables, float32, has_gradient, namespace, total
 from benchmarl_pm.portfolio.simulator import following
 
 LONG_VOLATILITY = 60  # bars
@@ -20,11 +22,12 @@ def warm_up(rules: Rules) -> int:
 
 
 class Observer(Tables):
-    """Actions do not move the market, so all but the holdings is tabled once, by close, in float32.
+    """Actions do not move later prices, so all but the holdings is tabled once, by close, in float32.
 
-    Flat layout (Choi's Eq. 3.1): holdings, the look-back's returns (newest first), asset features, market signals.
-    Per-asset layout: a row per asset with its share of each of those, and flags for being eligible and being cash.
-    It leaves out the VIX, so that a policy can move to a universe that has none.
+    Flat layout (Choi's Eq. 3.1): holdings, `task.observations`, the look-back's returns (newest first), asset features,
+    market signals. Per-asset layout: a row per asset with its share of each of those, and flags for being eligible and
+    being cash; `task.observations` stand last. It leaves out the VIX, so that a policy can move to a universe that has
+    none.
     """
 
     def __init__(self, inputs: Inputs, rules: Rules) -> None:
@@ -36,9 +39,9 @@ class Observer(Tables):
         self.visible = float32(self.lags < np.array(self.lookbacks)[:, None])  # (agents, lags)
 
         returns = rules.return_scale * relative_returns(market)
-        features = [_across_assets(inputs.factors, market.eligible)]
+        features = [across_assets(inputs.factors, market.eligible)]
         if names := rules.all_features("features"):
-            features.insert(0, named_features(market, names))
+            features.insert(0, named_features(inputs, names))
         if rules.foresight:
             features.append(following(returns)[..., None])
         if self.per_asset:
@@ -52,12 +55,27 @@ class Observer(Tables):
             self.returns = np.pad(self.returns, [(0, 0), (0, 1)])
             self.features = np.pad(self.features, [(0, 0), (0, 1), (0, 0)])
             self.features[:, -1, -2:] = 1
-        has = rules.has_features("features")
+        has = rules.sees_features
         others = [(0, 0), (0, self.features.shape[-1] - len(names))]
         self.own_features = None if has.all() else float32(np.pad(has, others, constant_values=1))  # (agents, features)
+        self.eligible = float32(market.eligible)
+        self.observations = {name: lookup(name, OBSERVATIONS, "task.observations") for name in rules.observations}
+        self.cooperating = rules.shared_reward
+
+    def own_values(self, closes: Array, holdings: Array) -> Array:
+        """The agents' `holdings`, (episodes, agents, assets), followed by their `task.observations`."""
+        if not self.observations:
+            return holdings
+        assets = self.eligible.shape[1]  # without cash
+        given = holdings.detach() if has_gradient(holdings) and not self.cooperating else holdings
+        window = self.returns[closes[:, None] - self.lags]
+        view = View(float32(given[..., :assets]), self.eligible[closes][:, None], window[..., :assets])
+        columns = holdings.shape[-1] if self.per_asset else None
+        parts = [observed(name, observation, view, columns) for name, observation in self.observations.items()]
+        return namespace(holdings).concatenate([float32(holdings), *parts], -1)
 
     def observe(self, closes: Array, holdings: Array) -> Array:
-        """Each agent's observation, for closes (episodes,) and holdings (episodes, agents, assets)."""
+        """Each agent's observation, for closes (episodes,) and `holdings` as `own_values` gives them."""
         window = self.returns[closes[:, None] - self.lags][:, None] * self.visible[:, :, None]
         features = self.features[closes][:, None]
         if self.own_features is not None:
@@ -90,15 +108,16 @@ class Observer(Tables):
     def _assemble(self, closes: Array, holdings: Array, window: Array, features: Array) -> Array:
         """Each starts with (episodes, viewers), and goes on: (books, assets), (lags, assets) and (assets, features)."""
         xp = namespace(holdings)
-        episodes, viewers, _, assets = holdings.shape
+        (episodes, viewers, books, width), assets = holdings.shape, self.returns.shape[1]
         features = xp.broadcast_to(features, (episodes, viewers, *features.shape[2:]))
         signals = self.signals[closes]
         if not self.per_asset:
             own = [part.reshape(episodes, viewers, -1) for part in (float32(holdings), window, features)]
             return xp.concatenate([*own, xp.stack([signals] * viewers, 1)], -1)
         signals = xp.broadcast_to(signals[:, None, None], (episodes, viewers, assets, signals.shape[-1]))
-        shown = tilts(holdings, self.features[closes, :, -2][:, None, None])
-        return xp.concatenate([shown.mT, window.mT, features, signals], -1)
+        shown = tilts(holdings[..., :assets], self.features[closes, :, -2][:, None, None])
+        more = float32(holdings[..., assets:]).reshape(episodes, viewers, books * (width // assets - 1), assets)
+        return xp.concatenate([shown.mT, window.mT, features, signals, more.mT], -1)
 
 
 def tilts(holdings: Array, eligible: Array) -> Array:
@@ -121,13 +140,6 @@ def relative_returns(market: Market) -> np.ndarray:
     return (np.log1p(market.returns * has_return) - np.log1p(market.benchmark_returns)[:, None]) * has_return
 
 
-def named_features(market: Market, names: tuple[str, ...]) -> np.ndarray:
-    """(bars, assets, features): z-scores across the assets, but for those on each asset's own scale. 0 if missing."""
-    values = feature_panel(market, names)
-    own = np.where(market.eligible[..., None], np.nan_to_num(values), 0)
-    return np.where([definition(name).own_scale for name in names], own, _across_assets(values, market.eligible))
-
-
 def volatility_signals(market: Market, with_vix: bool) -> np.ndarray:
     """The benchmark's vol20 and vol20/vol60, and the VIX if there is one."""
     returns = pd.Series(np.r_[np.nan, market.benchmark_returns[1:]])
@@ -141,8 +153,3 @@ def _over_time(values: np.ndarray) -> np.ndarray:
     past = pd.DataFrame(values).expanding()
     deviation = past.std()
     return ((values - past.mean()) / deviation.where(deviation > 0)).fillna(0).to_numpy()
-
-
-def _across_assets(values: np.ndarray, eligible: np.ndarray) -> np.ndarray:
-    """Standardised among the assets that are eligible on the same bar."""
-    return standardise(np.where(np.isfinite(values) & eligible[..., None], values, np.nan))

@@ -10,7 +10,7 @@ from pettingzoo import ParallelEnv
 
 from benchmarl_pm.core.errors import InputError, RunError
 from benchmarl_pm.core.schema import lookup
-from benchmarl_pm.env.game import Game
+from benchmarl_pm.env.game import Game, Result
 from benchmarl_pm.env.loaded_task import LoadedTask, PeriodName
 from benchmarl_pm.portfolio.team import agent_names
 
@@ -30,7 +30,7 @@ class MarketEnv(ParallelEnv):
         self.game = game
         self.possible_agents = agent_names(game.n_agents)
         self.agents: list[str] = []
-        self.decisions: list[np.ndarray] = []  # the episode's targets so far
+        self.results: list[Result] = []  # of the episode's steps so far
         self._rng = np.random.default_rng()
         self._state = game.reset(np.zeros(1, int))
         shape = game.observation_shape
@@ -50,7 +50,7 @@ class MarketEnv(ParallelEnv):
     def reset(self, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:
         if seed is not None:
             self._rng = np.random.default_rng(seed)
-        self.agents, self.decisions = list(self.possible_agents), []
+        self.agents, self.results = list(self.possible_agents), []
         self._state = self.game.reset(self.game.first_turns(self._rng, 1))
         return self._by_agent(self.game.observe(self._state)[0]), {agent: {} for agent in self.agents}
 
@@ -61,9 +61,9 @@ class MarketEnv(ParallelEnv):
         if joint.shape != (1, self.game.n_agents, self.game.n_assets) or np.isnan(joint.sum()):
             raise InputError(f"each agent's action must be {self.game.n_assets} numbers in [-1, 1]")
         self._state, result = self.game.step(self._state, np.minimum(np.maximum(joint, -1), 1))
-        self.decisions.append(result.targets[0])
-        over = len(self.decisions) == self.game.length
-        earned = zip(result.net_return[0].tolist(), result.targets[0], strict=True)
+        self.results.append(result)
+        over = len(self.results) == self.game.length
+        earned = zip(result.net_return[0].tolist(), result.targets[0].copy(), strict=True)
         step = (
             self._by_agent(self.game.observe(self._state)[0]),
             self._by_agent(result.reward[0].tolist()),

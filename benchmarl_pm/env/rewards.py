@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market import Market
 from benchmarl_pm.portfolio.arrays import Array, namespace
 
@@ -16,6 +17,8 @@ class Bar(NamedTuple):
     excess: Array  # R: the net return less the risk-free rate or, under `task.relative_reward`, the benchmark's
     mean: Array  # A: the moving average of R before this bar
     square: Array  # B: the moving average of R²
+    weights: Array = None  # (episodes, agents, assets): held through this bar
+    trades: Array = None  # the change in the weights at its start, which is 0 between decisions
 
     def moments(self, rate: Array) -> tuple[Array, Array]:
         """Choi's Eq. 3.7: A and B after this bar, for η = `rate`."""
@@ -27,7 +30,7 @@ Reward = Callable[[Bar], Array]
 
 def differential_sharpe(bar: Bar) -> Array:
     """Choi's Eq. 3.6, after Moody and Saffell."""
-    r, a, b = bar
+    r, a, b = bar.excess, bar.mean, bar.square
     return (b * (r - a) - a * (r * r - b) / 2) / (abs(b - a * a) + 1e-16) ** 1.5
 
 
@@ -37,6 +40,17 @@ def log_return(bar: Bar) -> Array:
 
 
 REWARDS: dict[str, Reward] = {"dsr": differential_sharpe, "log_return": log_return}
+
+
+def checked(name: str, reward: Reward, bar: Bar) -> Array:
+    """What a reward of the user's gives, if it has the right shape. Another might be broadcast without a word."""
+    paid = reward(bar)
+    if getattr(paid, "shape", None) != bar.excess.shape:
+        raise InputError(
+            f"task.reward={name} must return an array shaped like `bar.excess`, (episodes, agents), but gave shape "
+            f"{tuple(np.shape(paid))}. Sum `weights` and `trades` over their last axis"
+        )
+    return paid
 
 
 def hurdle(market: Market, relative: bool) -> np.ndarray:

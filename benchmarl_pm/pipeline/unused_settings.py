@@ -73,10 +73,11 @@ _OF_LEARNERS = (
     "task.n_agents task.specialists task.asset_groups task.one_group task.combine task.combine_window task.action "
     "task.action_scale task.trade_rate task.reward task.reward_scale task.reward_cost_* task.relative_reward "
     "task.shared_reward task.lookback task.return_scale task.market_signals task.features task.foresight "
-    "task.layout task.episode_length task.half_life_years task.prior* task.pace task.env"
+    "task.layout task.episode_length task.half_life_years task.prior* task.pace task.env task.observations "
+    "task.shared_market task.risk_budget"
 )
 _OF_TRAININGS = "model.* critic_model* protocol.seeds protocol.keep protocol.warm_start learner.* device"
-_OF_TEAMS = "task.one_group task.combine* task.shared_reward experiment.share_policy_params algorithm.share_param_*"
+_OF_TEAMS = "task.one_group task.combine* task.shared_* experiment.share_policy_params algorithm.share_param_*"
 _OF_FORECASTS = (
     "task.factors task.publication_lag_days algorithm.ridge_penalty algorithm.covariance.* algorithm.allocator.* "
     "algorithm.stress.*"
@@ -99,6 +100,7 @@ RULES = (
     Rule("seed", "algorithm.name", _is_baseline),
     # Costs
     under("task.volume_impact", 0, unread="task.capital"),
+    Rule("task.shared_market", "task.impact", lambda s: not s["task.impact"] and not s["task.volume_impact"]),
     Rule("task.borrow_bps", "task.limits.min_weight", _is_long_only),
     # The hierarchy
     under("algorithm.mode", "arbiter", "policy", unread=_OF_FORECASTS),

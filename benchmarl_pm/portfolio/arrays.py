@@ -46,6 +46,10 @@ def float32(values: Array) -> Array:
     return values.astype(np.float32) if isinstance(values, np.ndarray) else values.float()
 
 
+def has_gradient(values: Array) -> bool:
+    return getattr(values, "requires_grad", False)
+
+
 class Tables:
     """An object whose arrays are fixed tables, made in NumPy."""
 

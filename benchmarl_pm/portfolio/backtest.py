@@ -8,6 +8,7 @@ import numpy as np
 
 from benchmarl_pm.market.past import History
 from benchmarl_pm.portfolio.ledger import Ledger
+from benchmarl_pm.portfolio.pool import Pools
 from benchmarl_pm.portfolio.simulator import Account, Outcome, Simulator
 from benchmarl_pm.portfolio.strategy import Strategy
 
@@ -31,7 +32,7 @@ def side_by_side(
     """The backtest of each strategy, in one pass. None affects another."""
     edges = list(accumulate((len(strategy.books) for strategy in strategies), initial=0))
     books = {strategy: slice(*span) for strategy, span in zip(strategies, pairwise(edges), strict=True)}
-    simulator = replace(simulator, allowed=_allowed(books, len(simulator.market.tickers)))
+    simulator = replace(simulator, allowed=_allowed(books, len(simulator.market.tickers)), pools=_pools(strategies))
     simulator.market.require_history(bars, max(strategy.history for strategy in strategies))
     simulator.require_feasible(bars)
     history, closes = History(simulator.inputs), range(bars.start - 1, bars.stop - 1)
@@ -68,6 +69,14 @@ def _allowed(books: dict[Strategy, slice], assets: int) -> np.ndarray | None:
     return np.vstack([np.ones((len(s.books), assets), bool) if s.allowed is None else s.allowed for s in books])
 
 
+def _pools(strategies: Sequence[Strategy]) -> Pools:
+    """Every book but an agent's trades alone, with the whole capital."""
+    sizes = []
+    for strategy in strategies:
+        sizes += [strategy.n_agents] + [1] * (len(strategy.books) - strategy.n_agents)
+    return Pools.of(sizes)
+
+
 def _order(wanted: np.ndarray, account: Account, simulator: Simulator) -> tuple[np.ndarray | None, np.ndarray | None]:
     """The targets, and which books place them. One that keeps its holdings must still sell what has left."""
     keeps = np.isnan(wanted[:, 0])
@@ -83,7 +92,7 @@ def _ledgers(
     outcomes: list[Outcome], ordered: np.ndarray, before: np.ndarray, simulator: Simulator, closes: range
 ) -> list[Ledger]:
     """`ordered` and `before` are the targets and the holdings at each close, (bars, books, assets)."""
-    weights, traded, gross, fees, net = (np.concatenate(field) for field in zip(*outcomes, strict=True))
+    weights, traded, gross, fees, _, net = (np.concatenate(field) for field in zip(*outcomes, strict=True))
     # A fill was moved if it differs from its order by more than making room for frozen holdings explains.
     due = np.concatenate([np.full_like(ordered[: simulator.lag], np.nan), ordered])[: len(closes)]
     stuck = (abs(due - before) * simulator.frozen[closes.start : closes.stop, None]).sum(-1)

@@ -9,7 +9,8 @@ from benchmarl_pm.core.schema import Natural, NonNegative, Positive
 from benchmarl_pm.market import Market
 from benchmarl_pm.market.features import rolling_mean
 from benchmarl_pm.market.inputs import Inputs
-from benchmarl_pm.portfolio.arrays import Array, Tables
+from benchmarl_pm.portfolio.arrays import Array, Tables, total
+from benchmarl_pm.portfolio.extra_cost import ExtraCost
 from benchmarl_pm.portfolio.schedule import Rebalance
 
 BASIS_POINT = 1e-4
@@ -24,6 +25,8 @@ class Trading:
     impact: NonNegative = 0
     volume_impact: NonNegative = 0
     capital: Positive | None = None
+    shared_market: bool = False
+    extra_cost: str | None = None
     borrow_bps: NonNegative = 0
     financing_bps: NonNegative = 0
     rebalance: Rebalance = "daily"
@@ -37,6 +40,8 @@ class Costs(Tables):
     volume_impact: Array | None  # (bars, assets): the cost of |z|^1.5 at the starting wealth
     borrowing: Array | None  # (assets,): of each unit short, per bar
     financing: float  # of each unit of cash borrowed, per bar, on top of the risk-free rate
+    shared_market: bool = False  # whether impact comes from a team's net trade
+    extra: ExtraCost | None = None
 
     @classmethod
     def of(cls, trading: Trading, inputs: Inputs) -> Costs:
@@ -49,19 +54,30 @@ class Costs(Tables):
             volume_impact=_volume_impact(trading, inputs.market) if trading.volume_impact else None,
             borrowing=borrowing if borrowing.any() else None,
             financing=trading.financing_bps * BASIS_POINT / year,
+            shared_market=trading.shared_market,
+            extra=ExtraCost.named(trading.extra_cost, inputs.market.tickers) if trading.extra_cost else None,
         )
+
+    @property
+    def has_impact(self) -> bool:
+        return bool(self.impact) or self.volume_impact is not None
 
     def discounted(self, share: float) -> Costs:
         """With only `share` of the fees and the impact."""
         volume_impact = None if self.volume_impact is None else share * self.volume_impact
         return replace(self, fees=share * self.fees, impact=share * self.impact, volume_impact=volume_impact)
 
-    def of_impact(self, sizes: Array, close: Array, wealth: Array) -> Array:
-        """Of trades whose absolute values are `sizes`, by a book that has grown to `wealth` times its capital."""
-        cost = self.impact / 2 * (sizes * sizes).sum(-1) if self.impact else 0
+    def of_impact(self, trades: Array, flow: Array, close: Array, wealth: Array) -> Array:
+        """Every unit of `trades` pays the move in price that `flow` causes, or earns it if it goes the other way.
+
+        `flow` is the net trade that reaches the market, from capital that has grown `wealth` times. For a book that
+        trades alone it is `trades`, and the costs are ½ Λ z² and k |z|^1.5.
+        """
+        move = self.impact / 2 * flow
         if self.volume_impact is not None:
-            cost = cost + (sizes**1.5 * self.volume_impact[close][:, None]).sum(-1) * wealth.clip(1e-12, None) ** 0.5
-        return cost
+            signed_root = flow / abs(flow).clip(1e-12, None) ** 0.5
+            move = move + self.volume_impact[close][:, None] * signed_root * wealth.clip(1e-12, None)[..., None] ** 0.5
+        return total(trades * move)[..., 0]
 
     def of_holding(self, weights: Array, cash: Array) -> Array:
         """Through one bar."""

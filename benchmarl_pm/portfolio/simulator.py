@@ -7,15 +7,15 @@ import numpy as np
 
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market import Market
-from benchmarl_pm.market.features import VOLATILITY_BARS
 from benchmarl_pm.market.inputs import Inputs
 from benchmarl_pm.market.panel import SAME_CLOSE
 from benchmarl_pm.portfolio.arrays import Array, Tables, namespace, total
 from benchmarl_pm.portfolio.costs import Costs, Trading
 from benchmarl_pm.portfolio.limits import FULLY_INVESTED, Limits
 from benchmarl_pm.portfolio.mandate import Mandate
+from benchmarl_pm.portfolio.pool import Pools
 from benchmarl_pm.portfolio.projection import ROUNDING
-from benchmarl_pm.portfolio.risk import book_volatility, risk_table
+from benchmarl_pm.portfolio.risk import TrailingRisk
 from benchmarl_pm.portfolio.schedule import Rebalance, decision_closes
 
 
@@ -36,6 +36,7 @@ class Outcome(NamedTuple):
     traded: Array  # Σ|w − h|
     gross: Array
     fees: Array
+    impact: Array  # with `task.extra_cost`
     net: Array  # gross less fees, impact, borrowing and financing
 
 
@@ -54,8 +55,8 @@ class Simulator(Tables):
     eligible: Array
     frozen: Array
     equal_weights: Array
-    risk: Array | None  # the returns behind the volatility target
-    observed: Array | None  # how many of them each asset has in the target's window
+    risk: TrailingRisk | None  # behind the volatility target
+    pools: Pools | None = None  # which books are one team's agents, if any are
     allowed: Array | None = None  # (books, assets): what each book may hold, if not everything
     trusting: bool = False  # that every order keeps to the mandate and names only eligible assets, which is faster
 
@@ -65,7 +66,6 @@ class Simulator(Tables):
         if not trading.execution_lag:
             _require_one_close(market)
         investable = market.listed & market.members
-        risk, observed = risk_table(market.returns, market.return_spans) if limits.volatility else (None, None)
         return cls(
             inputs=inputs,
             costs=Costs.of(trading, inputs),
@@ -77,8 +77,7 @@ class Simulator(Tables):
             eligible=market.eligible,
             frozen=market.frozen,
             equal_weights=investable / np.maximum(investable.sum(1, keepdims=True), 1),
-            risk=risk,
-            observed=observed,
+            risk=TrailingRisk.of(market) if limits.volatility else None,
         )
 
     @property
@@ -139,14 +138,35 @@ class Simulator(Tables):
         solvent = wealth > 0
         filled = targets if self.trusting else self.mandate.fill(targets, holdings, *self._masks(close))
         weights = xp.where((solvent if placing is None else solvent & placing)[..., None], filled, holdings)
-        sizes = abs(weights - holdings)
+        trades = weights - holdings
+        sizes = abs(trades)
         fees = sizes @ self.costs.fees
-        costs = fees + self.costs.of_impact(sizes, close, wealth)
-        after, outcome = self.hold(Account(close, weights, wealth, orders, pending), costs)
-        return after, outcome._replace(traded=total(sizes)[..., 0], fees=fees)
+        impact = self._impact(trades, close, wealth) + self._extra_cost(weights, trades, wealth)
+        after, gross, net = self._through_bar(Account(close, weights, wealth, orders, pending), fees + impact)
+        return after, Outcome(weights, total(sizes)[..., 0], gross, fees, impact, net)
 
-    def hold(self, account: Account, costs: Array = 0) -> tuple[Account, Outcome]:
-        """Hold through the next bar, having paid `costs` to trade. No order is filled, or moves up its queue."""
+    def hold(self, account: Account) -> tuple[Account, Outcome]:
+        """Hold through the next bar. No order is filled, or moves up its queue."""
+        weights, nothing = account.holdings, namespace(account.wealth).zeros_like(account.wealth)
+        extra = self._extra_cost(weights, weights * 0, account.wealth) if self.costs.extra else nothing
+        after, gross, net = self._through_bar(account, extra)
+        return after, Outcome(weights, nothing, gross, nothing, extra, net)
+
+    def _impact(self, trades: Array, close: Array, wealth: Array) -> Array:
+        if not self.costs.has_impact:
+            return namespace(wealth).zeros_like(wealth)
+        if self.pools and self.costs.shared_market:
+            return self.costs.of_impact(trades, self.pools.net(trades, wealth), close, self.pools.wealth(wealth))
+        return self.costs.of_impact(trades, trades, close, wealth)
+
+    def _extra_cost(self, weights: Array, trades: Array, wealth: Array) -> Array:
+        if self.costs.extra is None:
+            return 0
+        team_weights, team_trades = (self.pools.net(own, wealth) if self.pools else own for own in (weights, trades))
+        return self.costs.extra(weights, trades, team_weights, team_trades, wealth)
+
+    def _through_bar(self, account: Account, costs: Array) -> tuple[Account, Array, Array]:
+        """The account a bar later, having paid `costs` at its start, and the bar's gross and net returns."""
         close, weights, wealth, orders, pending = account
         xp, solvent = namespace(weights), wealth > 0
         returns = self.next_returns[close][:, None]
@@ -163,21 +183,16 @@ class Simulator(Tables):
         survives = net > -1 + ROUNDING
         net = xp.where(survives, net, -1.0)
         drifted = grown / xp.where(survives & solvent, value, np.inf)[..., None]  # a ruined book holds nothing
-        after = Account(close + 1, drifted, wealth * (1 + net), orders, pending)
-        nothing = xp.zeros_like(wealth)
-        return after, Outcome(weights, nothing, gross, nothing, net)
+        return Account(close + 1, drifted, wealth * (1 + net), orders, pending), gross, net
 
     def _masks(self, close: Array) -> tuple[Array, Array]:
         eligible = self.eligible[close][:, None]
         return eligible if self.allowed is None else eligible & self.allowed, self.frozen[close][:, None]
 
     def _at_target_volatility(self, weights: Array, close: Array, eligible: Array) -> Array:
-        if self.risk is None or self.observed is None:
+        if self.risk is None:
             return weights
-        xp = namespace(weights)
-        rows = (close[:, None] - xp.arange(VOLATILITY_BARS, device=close.device)).clip(0, None)
-        volatility = book_volatility(weights, self.risk[rows], self.observed[close], self.market.bars_per_year)
-        return self.mandate.at_target_volatility(weights, volatility, eligible)
+        return self.mandate.at_target_volatility(weights, self.risk.volatility(weights, close), eligible)
 
 
 def following(values: np.ndarray) -> np.ndarray:

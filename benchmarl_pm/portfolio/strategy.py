@@ -34,6 +34,7 @@ class Strategy(ABC):
     history = 0  # returns that the first decision needs before it
     is_fitted = False  # whether `fit` learns from the past, and so needs much of it
     allowed: np.ndarray | None = None  # (books, assets): what each may hold, if not everything
+    n_agents = 0  # how many of the first books are a team's agents, who pool their capital
 
     @property
     def headline(self) -> str:

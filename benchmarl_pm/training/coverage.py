@@ -50,7 +50,7 @@ def compiled_covers(training: TrainingConfig, task: PortfolioClass) -> bool:
         type(algorithm) in _PPO
         and all(map(_is_plain_mlp, models))
         and task.config["layout"] == "flat"
-        and bool(task.loaded.task.rules.has_features("features").all())
+        and bool(task.loaded.task.rules.sees_features.all())
         and len(groups) == task.config["n_agents"]
         and config.sampling_device == config.train_device == "cpu"
         and (config.clip_grad_norm or config.clip_grad_val is None)

@@ -19,7 +19,7 @@ groups:
             - [momentum_63, scaled_return_63, volatility_63]
             - [momentum_126, scaled_return_126, volatility_63]
             - [momentum_252_21, scaled_return_252, volatility_63]
-        Horizons and a penalty: {<<: *long_only_team, diversity: returns, diversity.weight: 0.05}
+        Horizons and a penalty: {<<: *long_only_team, diversity: returns, diversity.weight: 0.1}
       seed: &seeds [0, 4, 8] # a preset's run takes four in a row
   industries_rules:
     vary:
@@ -42,7 +42,7 @@ groups:
             - [scaled_return_63, price_zscore_63, volatility_63, beta_252]
             - [scaled_return_126, price_zscore_126, volatility_63, beta_252]
             - [scaled_return_252, price_zscore_252, volatility_63, beta_252]
-        Horizons and a penalty: {<<: *macro_team, diversity: returns, diversity.weight: 0.05}
+        Horizons and a penalty: {<<: *macro_team, diversity: returns, diversity.weight: 0.1}
         Untrained: {protocol.seeds: 1, experiment.max_n_frames: 2048, experiment.lr: 1.0e-9, learner.lr_final: null}
       seed: *seeds
   futures_rules:

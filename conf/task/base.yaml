@@ -22,6 +22,7 @@ asset_costs: null # a file of ticker, cost_bps and perhaps borrow_bps, for asset
 impact: 0 # Λ in the quadratic cost ½ Λ Σ(w − h)²
 volume_impact: 0 # k in the cost k σ |w − h|^1.5 / √(traded value / wealth); about 1 is usual
 capital: null # the starting wealth, in the prices' currency, which that cost needs
+extra_cost: null # a cost of your own, as module.function (docs/game.md)
 borrow_bps: 0 # a year, on short positions
 financing_bps: 0 # a year, above `rate`, on borrowed cash
 rebalance: daily # daily, weekly, monthly, quarterly, or a number of bars
@@ -51,8 +52,10 @@ n_agents: 2 # up to 16
 specialists: null # one entry an agent: the tickers that it may hold, or a group named in `asset_groups`
 asset_groups: null # a CSV file with two columns, ticker and group
 one_group: false # true: one BenchMARL group, with one optimiser; set for you when the algorithm needs it
-combine: equal # each agent's share of the combined book: equal, inverse_volatility, equal_risk or sharpe
-combine_window: 60 # bars behind that risk or Sharpe ratio
+combine: equal # each agent's share of the combined book: equal, inverse_volatility, equal_risk, sharpe, learned or module.function
+combine_window: 60 # bars of the agents' returns behind those shares
+shared_market: false # true: impact comes from the team's net trade, and `capital` is the whole team's
+risk_budget: null # a yearly volatility, such as 0.1. When the team's net book would exceed it, all agents scale down
 
 # --- Actions
 # Actions lie in [-1, 1]. With a = action_scale × action + the prior, and N assets, the weights are:
@@ -78,7 +81,8 @@ dsr_bars: 252 # 1/η of the differential Sharpe ratio
 lookback: 60 # bars of log returns less the benchmark's; or a list, one an agent
 return_scale: 1 # multiplies those returns
 market_signals: true # the benchmark's vol20 and vol20/vol60, and the VIX
-features: [] # per-asset features by name (docs/learners.md), such as momentum_60 or scaled_return_252; or a list for each agent
+features: [] # per-asset features by name (docs/learners.md), such as momentum_60, or module.function; or a list for each agent
+observations: [] # more to see: others (their mean holdings), each_other (every one's), or module.function
 foresight: false # true: show the next bar's returns. A leak on purpose, to check that learning works
 layout: flat # flat, or per_asset: a row for each asset
 

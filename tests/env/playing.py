@@ -1,9 +1,24 @@
 """Playing a game with seeded random actions, and backtesting the targets that they gave."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from benchmarl_pm.env.loaded_task import LoadedTask
 from benchmarl_pm.portfolio import Strategy, backtest
 from benchmarl_pm.portfolio.team import agent_names
+from tests.making import MARKET
+
+FREE = "task.limits.min_weight=null", "task.limits.net=null"
+
+
+def load(*overrides, holes=False):
+    made = LoadedTask.from_overrides(*MARKET, *overrides)
+    if not holes:
+        return made
+    close, start = made.inputs.market.close.copy(), made.bars("test").start
+    close[start + 3 : start + 9, 0] = close[start + 20 :, 1] = close[: start + 12, 2] = np.nan
+    return replace(made, inputs=replace(made.inputs, market=replace(made.inputs.market, close=close)))
 
 
 def play(game, convert=np.asarray, steps=None):
@@ -18,6 +33,7 @@ def play(game, convert=np.asarray, steps=None):
 class Replay(Strategy):
     def __init__(self, targets, allowed):
         self.books, self.remaining, self.allowed = tuple(agent_names(targets.shape[1])), iter(targets), allowed
+        self.n_agents = len(self.books)
 
     def targets(self, past, holdings):
         return next(self.remaining)[:, : len(past.tickers)]

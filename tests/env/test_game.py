@@ -12,17 +12,7 @@ from benchmarl_pm.env.loaded_task import LoadedTask
 from benchmarl_pm.env.rewards import Bar, differential_sharpe, mean_differential_sharpe
 from benchmarl_pm.env.torchrl_env import BatchedMarketEnv
 from benchmarl_pm.portfolio.similarity import total_variation
-from tests.env.playing import backtested, compounded_by_turn, play
-from tests.making import MARKET
-
-
-def load(*overrides, holes=False):
-    made = LoadedTask.from_overrides(*MARKET, *overrides)
-    if not holes:
-        return made
-    close, start = made.inputs.market.close.copy(), made.bars("test").start
-    close[start + 3 : start + 9, 0] = close[start + 20 :, 1] = close[: start + 12, 2] = np.nan
-    return replace(made, inputs=replace(made.inputs, market=replace(made.inputs.market, close=close)))
+from tests.env.playing import FREE, backtested, compounded_by_turn, load, play
 
 
 @pytest.mark.parametrize("as_printed", [False, True])
@@ -43,7 +33,13 @@ def test_the_differential_sharpe_ratio_is_the_derivative_of_the_moving_one():
     assert differential_sharpe(bar) == pytest.approx((sharpe(1e-6) - sharpe(-1e-6)) / 2e-6, rel=1e-6)
 
 
-FREE = "task.limits.min_weight=null", "task.limits.net=null"
+SHARED = [
+    "task.shared_market=true",
+    "task.volume_impact=1",
+    "task.capital=1e8",
+    "task.extra_cost=tests.env.hooks.crowding",
+    "task.observations=[others,each_other]",
+]
 RULES = [
     [],
     ["task.rebalance=weekly", "task.execution_lag=1", "task.cash=true", "task.rate=RATE"],
@@ -51,6 +47,7 @@ RULES = [
     ["task.rebalance=monthly", "task.specialists=[[A,B],[B,C,D]]", "task.layout=per_asset"],
     ["task.rebalance=2", "task.execution_lag=5", "diversity=distance"],
     ["task.rebalance=weekly", "task.execution_lag=2", "task.action=volatility", "task.prior=[long,trend_9]", *FREE],
+    ["task.rebalance=weekly", "task.execution_lag=1", "task.n_agents=3", "task.risk_budget=0.1", *SHARED],
 ]
 
 
@@ -81,7 +78,7 @@ def test_a_converted_game_stays_on_its_device(rules, monkeypatch):
     monkeypatch.setattr(torch.Tensor, "__bool__", lambda tensor: next(answers))
     game = load(*rules).game("train").converted(lambda table: torch.tensor(table, device="meta"))
     state = game.reset(torch.zeros(3, dtype=torch.long, device="meta"))
-    state, result = game.step(state, torch.zeros_like(game.holdings(state)))
+    state, result = game.step(state, torch.zeros(3, game.n_agents, game.n_assets, device="meta").double())
     assert all(tensor.is_meta for tensor in (*state.arrays(), *result, game.observe(state), game.global_state(state)))
 
 

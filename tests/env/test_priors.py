@@ -5,16 +5,8 @@ import pandas as pd
 import pytest
 
 from benchmarl_pm.core.errors import InputError
-from benchmarl_pm.env.loaded_task import LoadedTask
-from benchmarl_pm.portfolio.team import agent_shares
-from tests.env.playing import play
-from tests.making import MARKET
-
-FREE = "task.limits.net=null", "task.limits.min_weight=null"
-
-
-def load(*overrides):
-    return LoadedTask.from_overrides(*MARKET, *overrides)
+from benchmarl_pm.portfolio.combiners import agent_shares, equal_risk_contributions
+from tests.env.playing import FREE, load, play
 
 
 def closes_of(made):
@@ -95,11 +87,11 @@ def test_the_penalty_on_returns_is_the_correlation_of_what_the_targets_would_hav
 def test_equal_risk_gives_twins_less_than_a_loner_and_a_riskless_book_nothing():
     first, second = np.random.default_rng(0).normal(0, 0.01, (2, 500))
     record = np.column_stack([first, first, 2 * second])
-    shares = agent_shares(record, "equal_risk", 500, 3)
+    shares = agent_shares(record, equal_risk_contributions, 500, 3)
     contributions = shares * (np.cov(record.T) @ shares)
     np.testing.assert_allclose(contributions / contributions.sum(), 1 / 3, atol=0.005)
-    np.testing.assert_allclose(agent_shares(np.c_[record, 0 * first], "equal_risk", 500, 4), [*shares, 0])
-    assert agent_shares(np.c_[first, -first], "equal_risk", 500, 2) == pytest.approx([0.5, 0.5])
+    np.testing.assert_allclose(agent_shares(np.c_[record, 0 * first], equal_risk_contributions, 500, 4), [*shares, 0])
+    assert agent_shares(np.c_[first, -first], equal_risk_contributions, 500, 2) == pytest.approx([0.5, 0.5])
 
 
 def test_the_mean_action_sets_the_pace_and_leaves_the_destination_alone():

@@ -7,8 +7,9 @@ import talib
 from numpy.testing import assert_allclose, assert_array_equal
 
 from benchmarl_pm.core.errors import InputError
-from benchmarl_pm.env.observation import named_features
+from benchmarl_pm.env.features import named_features
 from benchmarl_pm.market.features import BASE, RICH, available, feature, feature_panel, standardise
+from benchmarl_pm.market.inputs import Inputs
 from tests.market.cases import market_of, random_market
 
 MARKET = random_market(bars=500, assets=3)
@@ -80,7 +81,7 @@ def test_closes_alone_allow_some_features_and_refuse_the_others():
 def test_learners_see_that_every_asset_rose_only_in_the_features_on_its_own_scale():
     close = np.array([1.01, 1.02, 0.5]) ** np.arange(40)[:, None]
     close[-1, 2] = np.nan
-    seen = named_features(market_of(close), ("momentum_5", "scaled_return_4", "scaled_return_36"))
+    seen = named_features(Inputs.of(market_of(close)), ("momentum_5", "scaled_return_4", "scaled_return_36"))
     assert_allclose(seen[-1, :2, 0], [-1, 1])
     assert_allclose(seen[-1, :2, 1], [2 * np.log(1.01) / 0.01, 2 * np.log(1.02) / 0.02])
     assert_array_equal(seen[-1, :2, 2], 5)  # nearly 6, clipped

@@ -8,8 +8,8 @@ import benchmarl_pm as pm
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market import Market, Period
 from benchmarl_pm.portfolio import metrics
+from benchmarl_pm.portfolio.combiners import agent_shares, inverse_volatility, sharpe
 from benchmarl_pm.portfolio.schedule import decision_closes
-from benchmarl_pm.portfolio.team import agent_shares
 from tests.portfolio.simulating import simulator
 
 
@@ -57,9 +57,9 @@ def test_metrics_by_hand():
 
 def test_shares_of_the_combined_book_come_from_past_bars():
     excess = np.array([[0.01, 0.02], [0.03, -0.06], [0.5, 0.5]])
-    np.testing.assert_allclose(agent_shares(excess[:1], "inverse_volatility", 2, 2), [0.5, 0.5])
-    np.testing.assert_allclose(agent_shares(excess[:2], "inverse_volatility", 2, 2), [0.8, 0.2])
-    np.testing.assert_allclose(agent_shares(excess[:2], "sharpe", 2, 2), [1, 0])
+    np.testing.assert_allclose(agent_shares(excess[:1], inverse_volatility, 2, 2), [0.5, 0.5])
+    np.testing.assert_allclose(agent_shares(excess[:2], inverse_volatility, 2, 2), [0.8, 0.2])
+    np.testing.assert_allclose(agent_shares(excess[:2], sharpe, 2, 2), [1, 0])
 
 
 SECTORS = ("task=sector_pm", "sectors.csv")

@@ -1,6 +1,6 @@
 """Learning by the exact gradient of an episode's net Sharpe ratio.
 
-Actions do not move the market, so an episode is a differentiable function of the policy: no critic or exploration.
+Actions do not move later prices, so an episode is a differentiable function of the policy: no critic or exploration.
 """
 
 import math
@@ -30,7 +30,7 @@ class DirectAscent(Algorithm):
         return outputs.tanh()
 
     def differentiate(self, played: Played) -> None:
-        """The whole team's loss counts, since an agent's weights are part of the others' penalties."""
+        """Of the team's summed loss. The game keeps an agent's gradient to its own, unless the reward is shared."""
         counted = slice(self.cohort.experiment.algorithm.burn_in, None)
         may_buy = self.may_buy[played.transitions.turns[:, 0]].transpose(1, 2)
         *results, outputs, may_buy = (
