@@ -21,11 +21,12 @@ def own_reward(reward: Reward, bar: Bar) -> Array:
     """A reward that compares agents is worked out once for each, as if the others were not learning."""
     if not has_gradient(bar.excess):
         return reward(bar)
-    torch, (episodes, agents) = namespace(bar.excess), bar.excess.shape
-    is_own = torch.eye(agents, dtype=torch.bool, device=bar.excess.device)
+    episodes, agents = bar.excess.shape
+    return reward(Bar(*map(for_each_learner, bar))).view(episodes, agents, agents).diagonal(0, -2, -1)
 
-    def by_learner(values: Array) -> Array:
-        own = is_own.view(agents, agents, *[1] * (values.ndim - 2))
-        return torch.where(own, values[:, None], values.detach()[:, None]).flatten(0, 1)
 
-    return reward(Bar(*map(by_learner, bar))).view(episodes, agents, agents).diagonal(0, -2, -1)
+def for_each_learner(values: Array) -> Array:
+    """From (batch, agents, ...) to (batch × agents, agents, ...): copies in which one agent alone has a gradient."""
+    torch, agents = namespace(values), values.shape[1]
+    is_own = torch.eye(agents, dtype=torch.bool, device=values.device).view(agents, agents, *[1] * (values.ndim - 2))
+    return torch.where(is_own, values[:, None], values.detach()[:, None]).flatten(0, 1)

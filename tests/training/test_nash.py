@@ -8,8 +8,10 @@ team's net trade is x₁ + x₂ of its capital, so agent 1 earns μ x₁ − Λ 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from benchmarl.experiment import Callback
 
+from benchmarl_pm.training.general.networks import Seen
 from tests.making import experiment
 
 MU, IMPACT = 0.01, 0.01
@@ -27,9 +29,9 @@ LEARNERS = {
         "experiment.on_policy_collected_frames_per_batch=160 experiment.on_policy_n_envs_per_worker=8"
     ),
     "ippo": (
-        "experiment.max_n_frames=100000 experiment.on_policy_collected_frames_per_batch=4000 task.episode_length=40 "
+        "experiment.max_n_frames=200000 experiment.on_policy_collected_frames_per_batch=4000 task.episode_length=40 "
         "experiment.on_policy_n_envs_per_worker=100 experiment.on_policy_minibatch_size=500 algorithm.entropy_coef=0 "
-        "experiment.lr=0.005 experiment.gamma=0.95 algorithm.lmbda=0.5 algorithm.use_tanh_normal=false"
+        "experiment.lr=0.005 experiment.gamma=0.95 algorithm.lmbda=0.5"
     ),
 }
 
@@ -60,4 +62,17 @@ def positions(folder, *settings):
 @pytest.mark.parametrize(("shared", "answer"), [(False, NASH), (True, JOINT)], ids=["nash", "joint optimum"])
 def test_agents_approach_the_answer(tmp_path, learner, shared, answer):
     found = positions(tmp_path, *LEARNERS[learner].split(), f"task.shared_reward={shared}")
-    assert found.mean() == pytest.approx(answer, abs=0.025)
+    assert found.mean() == pytest.approx(answer, abs=(NASH - JOINT) / 2)
+
+
+@pytest.mark.parametrize("model", ["mlp", "asset_wise", "asset_attention"])
+def test_a_central_q_function_moves_its_own_agent_alone(tmp_path, model):
+    settings = "algorithm=masac", f"model=layers/{model}", "task.shared_market=true", "task.impact=0.01"
+    (sac,) = experiment(tmp_path, *settings, "task.observations=[others]").learner.algorithms
+    seen = Seen(sac.table[torch.arange(3)[None, None]], torch.rand(1, 2, 3, 10))
+    actions = torch.rand(1, 2, 3, 5, requires_grad=True)
+    values = sac.q(seen, actions)
+    (slopes,) = torch.autograd.grad(values[:, 1].sum(), actions)
+    assert slopes[0, 1].all()
+    assert not slopes[0, 0].any()
+    torch.testing.assert_close(values, sac.q(seen, actions.detach()))

@@ -32,6 +32,7 @@ SETTINGS = (
 SHARED = "experiment.share_policy_params=true algorithm.share_param_critic=true"
 MANY = ",".join(f"S{number}" for number in range(70))
 MEMBERS = f"task.membership={quoted(os.path.relpath(Path(__file__).with_name('members.csv')))}"  # some are absent
+SEEING = "task.observations=[others,tests.env.hooks.largest_holding]"
 RELU, LEARNED_SLOPE = "activation_class=torch.nn.ReLU", "activation_class=torch.nn.PReLU"
 CASES = {
     "ippo": "algorithm.clip_epsilon=0.05 task.lookback=[2,5] task.cash=true",
@@ -39,24 +40,24 @@ CASES = {
     "ippo, shared": f"{SHARED} task.n_agents=3 algorithm.loss_critic_type=l1 model.activation_class=torch.nn.GELU",
     "mappo, gru": "algorithm=mappo model=layers/gru model.n_layers=2 model.hidden_size=7",
     "ippo, shared lstm": f"{SHARED} model=layers/lstm algorithm.scale_mapping=exp learner.normalize_advantage=true",
-    "ippo, asset-wise": "model=layers/asset_wise task.lookback=[1,3] task.cash=true",
+    "ippo, asset-wise": f"model=layers/asset_wise task.lookback=[1,3] task.cash=true {SEEING}",
     "mappo, asset-wise": f"algorithm=mappo model=layers/asset_wise {SHARED} {MEMBERS}",
     "ippo, mixed models": "learner.models=[{num_cells:[9]},{name:gru,bias:false}]",
     "ippo, tied weights": own_model(tied=True),
     "isac": "algorithm=isac algorithm.min_alpha=0.999 task.lookback=[2,5]",
     "isac, shared": f"algorithm=isac {SHARED} algorithm.use_tanh_normal=false algorithm.fixed_alpha=true",
     "isac, asset-wise": f"algorithm=isac model=layers/asset_wise algorithm.num_qvalue_nets=3 {MEMBERS}",
-    "masac": "algorithm=masac algorithm.loss_function=smooth_l1",
+    "masac": f"algorithm=masac algorithm.loss_function=smooth_l1 {SEEING}",
     "masac, gru": "algorithm=masac model=layers/gru",
     "masac, any model": f"algorithm=masac model.{LEARNED_SLOPE} critic_model.{LEARNED_SLOPE}",
     "isac, odd sizes": f"algorithm=isac model.num_cells=[70,9] model.{RELU} critic_model.num_cells=[]",
     "ippo, wide asset-wise": f"model=layers/asset_wise model.hidden_size=19 task.tickers=[{MANY}]",
     "iddpg": "algorithm=iddpg experiment.soft_target_update=false experiment.hard_target_update_frequency=2",
     "iddpg, lstm": "algorithm=iddpg model=layers/lstm algorithm.use_tanh_mapping=false",
-    "iddpg, any model": f"algorithm=iddpg model=layers/asset_wise {SHARED} task.lookback=[1,3]",
+    "iddpg, any model": f"algorithm=iddpg model=layers/asset_wise {SHARED} task.lookback=[1,3] {SEEING}",
     "maddpg": "algorithm=maddpg algorithm.share_param_critic=true",
-    "maddpg, asset-wise": f"algorithm=maddpg model=layers/asset_wise {MEMBERS}",
-    "masac, recurrent and attentive": f"algorithm=masac model=layers/asset_recurrent model.heads=2 {MEMBERS}",
+    "maddpg, asset-wise": f"algorithm=maddpg model=layers/asset_wise {MEMBERS} {SEEING}",
+    "masac, recurrent and attentive": f"algorithm=masac model=layers/asset_recurrent model.heads=2 {MEMBERS} {SEEING}",
 }
 
 

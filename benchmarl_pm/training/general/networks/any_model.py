@@ -10,6 +10,7 @@ from tensordict import TensorDict, TensorDictBase
 from torch import Tensor, nn
 
 from benchmarl_pm.env.observation import tilts
+from benchmarl_pm.env.own_gradient import for_each_learner
 from benchmarl_pm.training.agent_models import blank_memory
 from benchmarl_pm.training.general.cohort import Group
 from benchmarl_pm.training.general.networks.network import Memory, Network, Role, Seen
@@ -41,6 +42,12 @@ class AnyModel(Network):
                     own.update(dict.fromkeys(tied, self.stack.leaf(name, itemgetter(index))))
 
     def __call__(self, seen: Seen, actions: Tensor | None = None) -> Tensor:
+        if actions is None or not self.role.keeps_apart(actions):
+            return self._values(seen, actions)
+        by_learner = for_each_learner(actions).unflatten(0, actions.shape[:2]).unbind(1)
+        return torch.stack([self._values(seen, own)[:, agent] for agent, own in enumerate(by_learner)], 1)
+
+    def _values(self, seen: Seen, actions: Tensor | None) -> Tensor:
         cohort, outputs, memories = self.role.cohort, [], []
         holdings, starts, memory = seen.holdings, seen.starts, seen.memory
         iteration = cohort.experiment.n_iters_performed
@@ -75,17 +82,21 @@ class AnyModel(Network):
         """A group's observations, or the state. `holdings` are the team's, by (frame, agent)."""
         role, frames, per_asset = self.role, len(market), market.ndim == 3
         own = TensorDict(batch_size=[frames, role.cohort.group_size])
-        shown = tilts(holdings, market[:, None, role.cohort.game.observer.eligible_column]) if per_asset else holdings
+        game = role.cohort.game
+        if per_asset:  # by (frame, agent, value, asset)
+            holdings, observed = holdings.unflatten(-1, (-1, game.n_assets)).tensor_split([1], 2)
+            holdings = tilts(holdings, market[:, None, None, game.observer.eligible_column])
+        else:
+            observed = holdings[..., :0]
         if role.is_central:
-            state = torch.cat([shown, market], 1).mT if per_asset else torch.cat([shown.flatten(1), market], 1)
-            return TensorDict({group.name: own, "state": state}, [frames])
+            state = torch.cat([holdings.flatten(1, 2), market, observed.flatten(1, 2)], 1)
+            return TensorDict({group.name: own, "state": state.mT if per_asset else state}, [frames])
         markets = market[:, None].expand(*own.shape, *market.shape[1:])
         if role.visible is not None:
             markets = markets * (role.visible[agents, :, None] if per_asset else role.visible[agents])
-        shown = shown[:, role.cohort.agents][:, agents]
-        own["observation"] = (
-            torch.cat([shown[:, :, None], markets], 2).mT if per_asset else torch.cat([shown, markets], 2)
-        )
+        holdings, observed = (part[:, role.cohort.agents][:, agents] for part in (holdings, observed))
+        observation = torch.cat([holdings, markets, observed], 2)
+        own["observation"] = observation.mT if per_asset else observation
         return TensorDict({group.name: own}, [frames])
 
     def _recall(self, inputs: TensorDictBase, group: Group, memory: Memory) -> None:

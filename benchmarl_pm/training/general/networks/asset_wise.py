@@ -26,9 +26,14 @@ class StackedAssetWise(Network):
 
     def __call__(self, seen: Seen, actions: Tensor | None = None) -> Tensor:
         eligible = seen.market[:, None, :, self.role.cohort.game.observer.eligible_column]
-        own, acted = self.role.own_values(tilts(seen.holdings, eligible), actions)
+        holdings, observed = seen.holdings.tensor_split([self.assets], -1)
+        own, last = self.role.own_values(tilts(holdings, eligible), actions)
+        if observed.numel():  # `task.observations`, which stand between the market and the actions
+            observed = self.role.own_values(observed, None)[0]
+            last = observed if last is None else torch.cat([repeated(observed, len(last)), last], -1)
         own = own.unflatten(-1, (-1, self.assets))
-        outputs = self.net(seen.market, own, own[:, :, :0].detach() if acted is None else acted.view_as(own))
+        last = own[:, :, :0].detach() if last is None else last.unflatten(-1, (-1, self.assets))
+        outputs = self.net(seen.market, own, last)
         if self.role.is_actor:
             return self.role.by_agent(outputs.flatten(2))
         return self.role.by_agent((outputs * repeated(presence(own[:, :, :1]), len(outputs))).sum(-1))

@@ -9,6 +9,7 @@ import torch
 from tensordict import TensorDict, TensorDictBase
 from torch import Tensor, nn
 
+from benchmarl_pm.env.own_gradient import for_each_learner
 from benchmarl_pm.training.agent_models import model_of
 from benchmarl_pm.training.direct import Direct
 from benchmarl_pm.training.general.cohort import Cohort, Group
@@ -55,7 +56,13 @@ class Role:
         """What each copy reads of the team's holdings and the cohort's actions."""
         reads_all = self.is_central or self.cohort.n_agents == holdings.shape[1]
         held = self._by_reader(holdings if reads_all else holdings[:, self.cohort.agents])
-        return held, None if actions is None else self._by_reader(actions)
+        if actions is None:
+            return held, None
+        return held, self._by_reader(for_each_learner(actions) if self.keeps_apart(actions) else actions)
+
+    def keeps_apart(self, actions: Tensor) -> bool:
+        """Whether each agent's central Q-function must pass a gradient to that agent's own `actions` alone."""
+        return self.is_central and actions.requires_grad and self.cohort.game.is_competitive
 
     def _by_reader(self, values: Tensor) -> Tensor:
         """From (seeds, agents, frames, assets) to (readers, frames, books × assets).
