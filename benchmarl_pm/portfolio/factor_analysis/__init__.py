@@ -1,0 +1,1 @@
+"""Whether a factor ranks later returns: `analysis` joins its `correlations`, `quantiles` and `leaks`."""
