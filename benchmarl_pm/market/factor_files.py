@@ -47,7 +47,7 @@ def read_factors(factors: Factors, market: Market, universe: Universe) -> Publis
                     raise InputError(f"{values} does not exist (looked from {Path.cwd()}). Name the factor's file")
             else:
                 path, origin = Path(scratch) / f"{number}.parquet", f"the table of {name}"
-                write_frame(values, path, f"values of {name}")
+                write_frame(_labelled(values), path, f"values of {name}")
             with _called(path, origin):
                 columns = _split(path, Path(scratch))
             if columns:
@@ -78,6 +78,18 @@ def _own_name(values: object) -> str:
     if isinstance(values, str | Path):
         return Path(Path(values).absolute().name.removesuffix(".gz")).stem
     return str(values.name) if isinstance(values, pd.Series) and values.name is not None else "factor"
+
+
+def _labelled(values: pd.DataFrame | pd.Series) -> pd.DataFrame:
+    """As pandas' own methods leave a signal: it may hold booleans, levels with no names, or columns under factors."""
+    frame = pd.DataFrame(values)
+    if frame.columns.nlevels == 2:
+        frame = pd.DataFrame(frame.stack())
+    if frame.index.nlevels == 2:
+        dates_first = isinstance(frame.index.levels[0], pd.DatetimeIndex | pd.PeriodIndex)
+        usual_names = ("date", "ticker") if dates_first else ("ticker", "date")
+        frame = frame.rename_axis([own or usual for own, usual in zip(frame.index.names, usual_names, strict=True)])
+    return frame.astype(dict.fromkeys(frame.select_dtypes(bool), float))
 
 
 @contextmanager

@@ -64,7 +64,7 @@ def factor(
         overrides = ("task=custom", *source, *overrides)
     plan, window = _planned(compose(overrides, config_dir), frame, include_test)
     universe, inputs = plan.task.universe, _of_eligible_assets(plan.loaded.inputs)
-    with _without_the_test(include_test):
+    with _without_the_test(window, include_test):
         published = read_factors(values, inputs.market, universe)
 
     simulator = Simulator.of(inputs, plan.task.trading, Limits())
@@ -77,7 +77,12 @@ def factor(
     periods = {name: period for name, period in window._asdict().items() if period and (include_test or name != "test")}
     costs = {key: plan.settings["task"][key] for key in NO_COSTS}
     is_free = not any(charge for key, charge in costs.items() if key != "capital")
-    notes = [universe.caveat, *inputs.market.notes, *published.notes]
+    notes = [wording.SYNTHETIC * (inputs.market.source == "synthetic"), universe.caveat, *published.notes]
+    if lag_days and (late := [analysis.name for analysis in analyses if analysis.just_missed]):
+        notes.append(
+            f"New values of {wording.listed(late)} are seen just after a decision, and wait for the next one. If they "
+            "are really known sooner, lower task.publication_lag_days."
+        )
     if include_test:
         notes.append(f"This includes the test period, {window.test}. A factor chosen here has been chosen on it.")
     report = FactorReport(
@@ -86,6 +91,7 @@ def factor(
         terms=_terms(plan, simulator, bars, None if include_test else window.test),
         costs=wording.costs(costs | {"free": is_free}),
         notes=list(filter(None, notes)),
+        data_notes=[note for note in inputs.market.notes if note not in notes],
     )
     if folder is not None:
         publish(report.page, Path(folder))
@@ -118,20 +124,21 @@ def _planned(settings: Settings, frame: pd.DataFrame | None, include_test: bool)
     span = parse_share(Universe, settings["task"] | window.settings(), "task").span
     quotes = quotes or fetch(parse(Source, settings["data"], "data"), universe, span, frame=frame)
     task = settings["task"] | loaded.settings() | {"factors": [], "series": []}
-    with _without_the_test(include_test):
+    with _without_the_test(window, include_test):
         return Plan.of(settings | {"task": task}, quotes=quotes), window
 
 
 @contextmanager
-def _without_the_test(include_test: bool) -> Iterator[None]:
-    """The validation period stands in for a test that is left out, and errors must call it by its own name."""
+def _without_the_test(window: Window, include_test: bool) -> Iterator[None]:
+    """The period before it stands in for a test that is left out, and errors must call it by its own name."""
     try:
         yield
     except InputError as error:
         if include_test:
             raise
-        message = str(error).replace("task.test", "task.validation")
-        raise InputError(message.replace("the prices end on", "the dates before the test end on")) from None
+        stand_in = "task.validation" if window.validation else "task.train"
+        message = str(error).replace("task.test", stand_in)
+        raise InputError(message.replace("the prices end on", f"{stand_in} ends on")) from None
 
 
 def _of_eligible_assets(inputs: Inputs) -> Inputs:

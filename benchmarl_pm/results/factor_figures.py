@@ -56,7 +56,8 @@ def quantile_returns(analysis: Analysis) -> Figure:
 def turnover_and_coverage(analysis: Analysis) -> Figure:
     figure, (turnover, coverage) = canvas(2.8, columns=2)
     table = analysis.by_decision
-    smoothed = table.rolling(_window(table), min_periods=1).mean()
+    window = _window(table)
+    smoothed = table.rolling(window, min_periods=-(-window // 2)).mean()
     turnover.plot(smoothed["top_turnover"], color=BLUE, label="Top quantile")
     turnover.plot(smoothed["bottom_turnover"], color=ORANGE, label="Bottom quantile")
     turnover.set_ylim(-0.02, 1.02)
@@ -77,9 +78,10 @@ def _window(decisions: pd.Series | pd.DataFrame) -> int:
 
 def _estimates(axes: Axes, found: dict[int, Interval], title: str, label: str) -> None:
     places = np.arange(len(found))
+    estimate, low, high = np.array([(each.estimate, each.low, each.high) for each in found.values()]).T
     axes.axhline(0, color=INK, linewidth=0.8)
-    axes.vlines(places, [each.low for each in found.values()], [each.high for each in found.values()], color=BLUE)
-    axes.plot(places, [each.estimate for each in found.values()], color=BLUE, marker="o", linewidth=0.8)
+    axes.vlines(places, low, high, color=BLUE)
+    axes.scatter(places, estimate, s=28, c=np.where(np.isnan(low), "white", BLUE), edgecolors=BLUE, zorder=3)
     axes.set_xticks(places, [f"{bars:,}" for bars in found])
     axes.set(title=title, xlabel=label, ylabel="Rank correlation", xmargin=0.06)
     axes.grid(False, axis="x")

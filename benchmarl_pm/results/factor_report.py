@@ -28,7 +28,8 @@ class FactorReport:
     periods: Mapping[str, Period]  # those of the task that were analysed
     terms: str  # the assets, dates and lags, as sentences
     costs: str
-    notes: Sequence[str]
+    notes: Sequence[str]  # to read before the verdict
+    data_notes: Sequence[str]  # on how the prices were read, and what they lack
 
     def __getitem__(self, name: str) -> Analysis:
         return {analysis.name: analysis for analysis in self.analyses}[name]
@@ -61,6 +62,8 @@ class FactorReport:
             for index, analysis in enumerate(self.analyses, 1):
                 parts = [part for each in self._contents(analysis, f"factor{index}_").values() for part in each]
                 sections.append(Section(analysis.name, [verdict(analysis, len(self.analyses), self.costs), *parts]))
+        if self.data_notes:
+            sections.append(Section("Notes on the prices", self.data_notes))
         return Page(title, self.terms, self.verdict, self.notes, sections)
 
     def _summary_table(self) -> Table:
@@ -78,7 +81,7 @@ class FactorReport:
             for each, (_, found) in zip(self.analyses, self.summary.iterrows(), strict=True)
         ]
         caption = (
-            f"The mean rank correlation of each decision's values with the return of the next "
+            f"The mean rank correlation of each decision's values with the return over "
             f"{counted(self.analyses[0].holding, 'bar')}, with its 95% interval. p is how often noise does as well. "
             "The spread is long one outer quantile and short the other; its return and turnover are yearly."
         )
@@ -90,14 +93,15 @@ class FactorReport:
 
         return {
             "Rank correlation": [
-                picture(factor_figures.ic_over_time, "A factor that works stays on one side of zero."),
+                picture(factor_figures.ic_over_time, "Of each decision's values with the returns until the next."),
                 _period_table(analysis, self.periods, prefix),
             ],
             "Decay": [
                 picture(
                     factor_figures.decay,
                     "Left: with the whole return up to each horizon. Right: with the return of one holding period that "
-                    "starts so many bars late, which shows how fast the factor goes stale. Lines are 95% intervals.",
+                    "starts so many bars late, which shows how fast the factor goes stale. Lines are 95% intervals; "
+                    "a hollow point rests on too few separate returns to have one.",
                 ),
                 _decay_table(analysis, prefix),
             ],
@@ -166,8 +170,7 @@ def _decay_table(analysis: Analysis, prefix: str) -> Table:
     ]
     kinds = {"horizon": analysis.by_horizon, "delay": analysis.by_delay}
     data = [{"kind": kind, "bars": bars, **asdict(found)} for kind, own in kinds.items() for bars, found in own.items()]
-    caption = "The same in figures. A horizon that fits into the dates fewer than eight times has no interval"
-    return Table(f"{prefix}decay", caption, rows, pd.DataFrame(data), folded=True)
+    return Table(f"{prefix}decay", "The same in figures", rows, pd.DataFrame(data), folded=True)
 
 
 def _quantile_table(analysis: Analysis, prefix: str) -> Table:

@@ -11,12 +11,11 @@ from benchmarl_pm.market import Market
 from benchmarl_pm.portfolio.costs import BASIS_POINT
 from benchmarl_pm.portfolio.factor_analysis.correlations import (
     FEWEST_ASSETS,
+    RankedValues,
     later_returns,
     mean_interval,
-    rank_correlations,
-    shuffled_p_value,
 )
-from benchmarl_pm.portfolio.factor_analysis.leaks import Leak, find_leak
+from benchmarl_pm.portfolio.factor_analysis.leaks import Leak, changes, find_leak
 from benchmarl_pm.portfolio.factor_analysis.quantiles import ALL, SPREAD, Quantiles, Traded, trade
 from benchmarl_pm.portfolio.schedule import bars_per_decision
 from benchmarl_pm.portfolio.simulator import Simulator
@@ -37,6 +36,7 @@ class Analysis:
     by_delay: dict[int, Interval]  # the mean IC over one holding period, if the trade is so many bars later
     shuffled_p_value: float
     leak: Leak | None
+    just_missed: bool  # whether most new values are first seen on the bar after a decision, and wait for the next
     direction: int  # 1 if the spread buys the top quantile and sells the bottom; −1 if the IC is clearly negative
     quantiles: pd.DataFrame  # a row for each, lowest first. Returns are yearly, less those of all assets with a value
     spread: pd.DataFrame  # its gross and net return on each bar
@@ -75,8 +75,10 @@ def analyse(
     assets, eligible = np.isfinite(values).sum(1), market.eligible[closes].sum(1)
     count = _quantile_count(name, quantiles, assets)
 
+    ranked = RankedValues(values)
+
     def ic_of(horizon: int, delay: int = 0) -> np.ndarray:
-        return rank_correlations(values, later_returns(market, entries + delay, horizon))
+        return ranked.correlations(later_returns(market, entries + delay, horizon))
 
     horizons = _horizons(horizons, market, holding, room=len(market) - 1 - entries[0])
     ic = pd.DataFrame({horizon: ic_of(horizon) for horizon in horizons}, market.dates[closes].rename("date"))
@@ -87,12 +89,14 @@ def analyse(
     traded = trade(Quantiles(values, count), closes, simulator, direction)
     spread = {"gross": traded.gross[:, SPREAD], "net": traded.net[:, SPREAD]}
     year = market.bars_per_year
+    is_new = changes(published)
+    renewals = np.flatnonzero(is_new[closes[0] :].any(1)) + closes[0]
     by_decision = {
         "eligible": eligible,
         "assets": assets,
         "coverage": assets / np.maximum(eligible, 1),
-        "age": _median_ages(published, closes, np.isfinite(values)),
-        "autocorrelation": np.r_[np.nan, rank_correlations(values[1:], values[:-1])],
+        "age": _median_ages(is_new, closes, ranked.present),
+        "autocorrelation": ranked.correlations(pd.DataFrame(values).shift().to_numpy()),
         "bottom_turnover": np.r_[np.nan, traded.replaced[:, 0]],
         "top_turnover": np.r_[np.nan, traded.replaced[:, -1]],
     }
@@ -102,8 +106,9 @@ def analyse(
         ic=ic,
         by_horizon=by_horizon,
         by_delay=by_delay,
-        shuffled_p_value=shuffled_p_value(values, later_returns(market, entries, holding)),
+        shuffled_p_value=ranked.shuffled_p_value(later_returns(market, entries, holding)),
         leak=find_leak(published, market, closes[0], lag_days),
+        just_missed=holding > 2 and 2 * len(np.intersect1d(renewals - 1, closes)) > len(renewals),
         direction=direction,
         quantiles=_quantile_table(traded, year),
         spread=pd.DataFrame(spread, market.dates[traded.rows].rename("date")),
@@ -125,7 +130,7 @@ def _from_first_ranking(name: str, known: np.ndarray, closes: np.ndarray, simula
         raise InputError(
             f"{name} ranks nothing from {market.dates[closes[0]]:%Y-%m-%d} to {market.dates[-1]:%Y-%m-%d}: no decision "
             f"with a holding period after it has values for {FEWEST_ASSETS} assets or more that are not all the same. "
-            "Give values that differ between assets on those dates, or move task.train and task.validation"
+            "Give such values for those dates, or move task.train and task.validation"
         )
     return closes[ranks.argmax() :]
 
@@ -152,7 +157,7 @@ def _horizons(asked: Sequence[int] | None, market: Market, holding: int, room: i
 def _quantile_table(traded: Traded, bars_per_year: float) -> pd.DataFrame:
     rows = []
     for book, replaced in enumerate(traded.replaced.T):
-        row = {}
+        row: dict[str, float] = {}
         for kind, returns in ("gross", traded.gross), ("net", traded.net):
             found = mean_interval((returns[:, book] - traded.gross[:, ALL]) * bars_per_year)
             row |= {kind: found.estimate, f"{kind}_low": found.low, f"{kind}_high": found.high}
@@ -168,9 +173,8 @@ def _break_even_bps(traded: Traded) -> float:
     return float(np.clip(before_fees / turnover / BASIS_POINT, 0, HIGHEST_BPS)) if turnover else np.nan
 
 
-def _median_ages(published: np.ndarray, closes: np.ndarray, covered: np.ndarray) -> np.ndarray:
+def _median_ages(is_new: np.ndarray, closes: np.ndarray, covered: np.ndarray) -> np.ndarray:
     """Bars since a value last changed. Values hold until the next, so coverage alone would not show a dead feed."""
-    rows = np.arange(len(published))[:, None]
-    changed = np.diff(published, axis=0, prepend=np.nan) != 0
-    ages = (rows - np.maximum.accumulate(rows * changed))[closes]
+    rows = np.arange(len(is_new))[:, None]
+    ages = (rows - np.maximum.accumulate(rows * is_new))[closes]
     return np.ma.median(np.ma.array(ages, float, mask=~covered), 1).filled(np.nan)

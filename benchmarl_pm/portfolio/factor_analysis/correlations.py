@@ -8,43 +8,82 @@ from benchmarl_pm.portfolio.statistics import FEWEST_BARS, LEVEL, Interval, bloc
 
 FEWEST_ASSETS = 3  # with a value, for a date to count
 FEWEST_SPANS = 8  # returns that do not overlap, for an interval
+_CACHED_CELLS = 2**14  # ranked at a time, which is twice as fast as all at once
 _LAGS_PER_OVERLAP = 4  # Bartlett's weights fade, so they must reach well past the last lag that overlaps
 
 
 def places(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """How many values of its row lie below each one, and how many at or below it. A NaN counts as the highest."""
-    values = np.where(np.isnan(values), np.inf, values)
-    order = values.argsort(1)
-    ordered = np.take_along_axis(values, order, 1)
-    position = np.arange(values.shape[1], dtype=np.int32)
-    starts_tie = np.ones(values.shape, bool)
-    starts_tie[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
-    ends_tie = np.roll(starts_tie, -1, 1)
-    first = np.maximum.accumulate(np.where(starts_tie, position, 0), 1)
-    last = np.minimum.accumulate(np.where(ends_tie, position, len(position))[:, ::-1], 1)[:, ::-1]
-    below, through = np.empty((2, *values.shape), np.int32)
-    np.put_along_axis(below, order, first, 1)
-    np.put_along_axis(through, order, last + 1, 1)
-    return below, through
+    dates, assets = values.shape
+    values = np.fmin(values, np.inf)
+    order = (values.argsort(1) + assets * np.arange(dates)[:, None]).ravel()
+    ordered = values.take(order)
+    is_new = np.r_[True, ordered[1:] != ordered[:-1]]
+    is_new[::assets] = True
+    starts = np.flatnonzero(is_new)  # of each run of tied values
+    lengths = np.diff(starts, append=len(order))
+    run = np.empty_like(order)
+    run[order] = is_new.cumsum() - 1
+    below = (starts % assets).take(run).reshape(values.shape)
+    return below, below + lengths.take(run).reshape(values.shape)
 
 
-def rank_scores(values: np.ndarray, present: np.ndarray) -> np.ndarray:
-    """Ranks among those `present`, centred and of length 1, so that two rows' product is their Spearman correlation.
+def rank_scores(values: np.ndarray) -> np.ndarray:
+    """Ranks of the finite values, centred and of length 1, so that two rows' product is their Spearman correlation.
 
     Tied values share their mean rank. An absent asset scores 0, and so does a row with too few assets or one value.
     """
-    below, through = places(np.where(present, values, np.nan))
-    count = present.sum(1, keepdims=True)
-    centred = (below + through - count) * (present & (count >= FEWEST_ASSETS)) / 2
-    length = np.sqrt(np.vecdot(centred, centred))[:, None]
-    return centred / np.where(length > 0, length, 1)
+    scores = np.empty(values.shape)
+    step = max(1, _CACHED_CELLS // values.shape[1])
+    for start in range(0, len(values), step):
+        rows = slice(start, start + step)
+        present = np.isfinite(values[rows])
+        below, through = places(np.where(present, values[rows], np.inf))
+        count = present.sum(1, keepdims=True)
+        centred = ((below + through - count) * (present & (count >= FEWEST_ASSETS))).astype(float)
+        length = np.sqrt(np.vecdot(centred, centred))[:, None]
+        scores[rows] = centred / np.where(length > 0, length, 1)
+    return scores
 
 
-def rank_correlations(values: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Spearman's on each date, among the assets that have both; NaN where either ranks nothing."""
-    present = np.isfinite(values) & np.isfinite(others)
-    scores, other_scores = rank_scores(values, present), rank_scores(others, present)
-    return np.where(scores.any(1) & other_scores.any(1), np.vecdot(scores, other_scores), np.nan)
+class RankedValues:
+    """A factor's values, ranked once to be compared with many other panels."""
+
+    def __init__(self, values: np.ndarray) -> None:
+        self.values, self.present, self.scores = values, np.isfinite(values), rank_scores(values)
+
+    def correlations(self, others: np.ndarray) -> np.ndarray:
+        """Spearman's on each date, among the assets that have both; NaN where either ranks nothing."""
+        scores, other_scores = self._paired(others)
+        return np.where(scores.any(1) & other_scores.any(1), np.vecdot(scores, other_scores), np.nan)
+
+    def shuffled_p_value(self, returns: np.ndarray) -> float:
+        """How often the mean correlation with `returns` would be as large if each asset had another's values.
+
+        Some assets outrank others for years, so a slow factor of noise can be right on most dates by one lucky draw,
+        which an interval over dates cannot see. The variance over all shuffles is exact (Hoeffding's formula), and
+        their distribution is taken as normal.
+        """
+        present = self.present & np.isfinite(returns)
+        ranked, counts = present.any(0), present.sum(1)
+        if (assets := ranked.sum()) < FEWEST_ASSETS:
+            return np.nan
+        scores, return_scores = self._paired(returns)
+        # Row i and column j: what the values of asset i would add to the sum of correlations as those of asset j.
+        # Each row and column sums to 0, as the scores do, so the mean over shuffles is 0.
+        pairings = scores.T @ return_scores
+        shared_dates = (counts**2).sum() / counts.sum() / assets  # a shuffle pairs assets that are absent in turn
+        variance = (pairings**2).sum() / (assets - 1) / shared_dates
+        return float(2 * ndtr(-abs(pairings.trace()) / np.sqrt(variance))) if variance else 1.0
+
+    def _paired(self, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The scores of both among the assets that have both."""
+        others = np.where(self.present, others, np.nan)
+        lacking = self.present & ~np.isfinite(others)
+        rows = lacking.any(1)
+        scores = self.scores.copy()
+        scores[rows] = rank_scores(np.where(lacking[rows], np.nan, self.values[rows]))
+        return scores, rank_scores(others)
 
 
 def later_returns(market: Market, entries: np.ndarray, horizon: int) -> np.ndarray:
@@ -81,22 +120,3 @@ def mean_interval(series: np.ndarray, overlap: int = 1) -> Interval:
     margin = float(stdtrit(freedom, (1 + LEVEL) / 2) * error)
     p_value = 2 * stdtr(freedom, -abs(estimate) / error) if error else float(estimate == 0)
     return Interval(estimate, estimate - margin, estimate + margin, float(p_value))
-
-
-def shuffled_p_value(values: np.ndarray, returns: np.ndarray) -> float:
-    """How often the mean rank correlation would be as far from the usual if each asset had another's factor.
-
-    Some assets outrank others for years, so a slow factor of noise can be right on most dates by one lucky draw. An
-    interval over dates cannot see that. The mean and variance over all shuffles are exact; their shape is taken as normal.
-    """
-    present = np.isfinite(values) & np.isfinite(returns)
-    ranked = present.any(0)
-    present, assets = present[:, ranked], int(ranked.sum())
-    if assets < FEWEST_ASSETS:
-        return np.nan
-    # Row i and column j: what the factor of asset i would add to the sum of correlations as that of asset j.
-    pairings = rank_scores(values[:, ranked], present).T @ rank_scores(returns[:, ranked], present)
-    variance = (pairings**2).sum() / (assets - 1)  # its rows and columns sum to 0, as the scores do, so the mean is 0
-    counts = present.sum(1)
-    shared_dates = (counts**2).sum() / counts.sum() / assets  # a shuffle pairs assets that were not listed together
-    return float(2 * ndtr(-abs(pairings.trace()) / np.sqrt(variance / shared_dates))) if variance else 1.0

@@ -60,7 +60,7 @@ def trade(quantiles: Quantiles, closes: np.ndarray, simulator: Simulator, direct
         if close in decisions:
             weights = quantiles.weights(decisions[close])
             covered = weights.any(0)
-            books = [weights, direction * (weights[-1] - weights[0]), covered / max(covered.sum(), 1)]
+            books = [weights, direction * (weights[-1] - weights[0]), covered / covered.sum().clip(1)]
             targets = np.vstack(books)[None]
             replaced.append(_new_share(weights, previous))
             previous = weights
