@@ -46,7 +46,7 @@ def quantile_returns(analysis: Analysis) -> Figure:
     bars.grid(False, axis="x")
     percent_axis(bars, "Yearly, less all assets")
     percent_axis(spread, f"{spread_name(analysis).capitalize()}, summed")
-    date_axis(spread)
+    date_axis(spread, most_ticks=7)
     for axes in bars, spread:
         axes.axhline(0, color=INK, linewidth=0.8)
         legend(axes)
@@ -67,7 +67,7 @@ def turnover_and_coverage(analysis: Analysis) -> Figure:
     coverage.set(ylim=(0, 1.05 * table["eligible"].max()), ylabel="Assets")
     coverage.locator_params(axis="y", integer=True)
     for axes in turnover, coverage:
-        date_axis(axes)
+        date_axis(axes, most_ticks=7)
         legend(axes)
     return figure
 

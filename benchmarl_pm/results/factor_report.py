@@ -55,7 +55,7 @@ class FactorReport:
     def page(self) -> Page:
         sections = [Section("Summary", [self._summary_table()])]
         if len(self.analyses) == 1:
-            title = f"Factor: {self.analyses[0].name}"
+            title = f"Analysis of {self.analyses[0].name}"
             sections += [Section(*content) for content in self._contents(self.analyses[0], "").items()]
         else:
             title = f"Analysis of {len(self.analyses)} factors"
@@ -93,7 +93,10 @@ class FactorReport:
 
         return {
             "Rank correlation": [
-                picture(factor_figures.ic_over_time, "Of each decision's values with the returns until the next."),
+                picture(
+                    factor_figures.ic_over_time,
+                    "The rank correlation of each decision's values with the holding period's returns.",
+                ),
                 _period_table(analysis, self.periods, prefix),
             ],
             "Decay": [

@@ -22,7 +22,7 @@ from benchmarl_pm.portfolio.simulator import Simulator
 from benchmarl_pm.portfolio.statistics import HIGHEST_BPS, Interval, sharpe_interval
 
 USUAL_QUANTILES = 5
-_HORIZONS_IN_A_YEAR = (252, 52, 26, 12, 4, 2)  # from a day to half a year
+_HORIZONS_IN_A_YEAR = (252, 52, 12, 4, 2)  # from a day to half a year
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ from benchmarl_pm.portfolio.statistics import FEWEST_BARS, LEVEL, Interval, bloc
 
 FEWEST_ASSETS = 3  # with a value, for a date to count
 FEWEST_SPANS = 8  # returns that do not overlap, for an interval
-_CACHED_CELLS = 2**14  # ranked at a time, which is twice as fast as all at once
+_CACHED_CELLS = 2**15  # ranked at a time, which is faster than all at once
 _LAGS_PER_OVERLAP = 4  # Bartlett's weights fade, so they must reach well past the last lag that overlaps
 
 
