@@ -9,6 +9,7 @@ _HOMES = {
     "parallel_env": "env.pettingzoo_env",
     "gym_env": "env.gymnasium_env",
     "backtest": "pipeline.backtesting",
+    "factor": "pipeline.factor_command",
     "load_policy": "pipeline.policy",
     "launch": "pipeline.job",
     "evaluate": "pipeline.evaluation",

@@ -70,7 +70,17 @@ def _parser() -> argparse.ArgumentParser:
     data = command("data", "Fetch or read a task's prices, and describe them.", None)
     data.add_argument("--refresh", action="store_true", help="download again what is cached")
     data.add_argument("--export", type=Path, help="write a snapshot that data=files reads")
+
+    factor = command("factor", "Judge how well a signal ranks later returns, before training on it.", "FILE")
+    factor.add_argument("--out", type=Path, help="a folder for the page, tables and figures")
+    factor.add_argument("--horizons", type=whole_numbers, help="in bars, as 1,5,21 (default: up to half a year)")
+    factor.add_argument("--quantiles", type=int, help="how many (default: 5, or fewer for under ten assets)")
+    factor.add_argument("--include-test", action="store_true", help="look at the test period too")
     return parser
+
+
+def whole_numbers(text: str) -> list[int]:
+    return [int(word) for word in text.split(",")]
 
 
 def _dispatch(args: argparse.Namespace, overrides: list[str]) -> None:
@@ -108,6 +118,17 @@ def _dispatch(args: argparse.Namespace, overrides: list[str]) -> None:
                 from benchmarl_pm.results.comparison import compare
 
             compare([Path(folder) for folder in args.subject], args.out or Path(f"{new_folder()}_report"))
+        case "factor":
+            with lasting_imports():
+                from benchmarl_pm.pipeline.factor_command import factor
+                from benchmarl_pm.results.terminal import print_factors
+
+            words = [args.subject, *overrides]
+            files = [word for word in words if "=" not in word or Path(word).exists()]
+            settings = ["task=custom"] * ("data=files" in words) + [word for word in words if word not in files]
+            options = {name: getattr(args, name) for name in ("horizons", "quantiles", "include_test", "config_dir")}
+            out = args.out or Path(f"{new_folder()}_factor")
+            print_factors(factor(files, None, *settings, folder=out, **options).page, out)
         case "sweep":
             with lasting_imports():
                 from benchmarl_pm.sweeps.sweep import run_sweep

@@ -19,23 +19,30 @@ from benchmarl_pm.market.source import Reading
 def frame_quotes(frame: pd.DataFrame | pd.Series, reading: Reading, rate: str | None, vix: str | None) -> Quotes:
     if not isinstance(frame, pd.DataFrame | pd.Series):
         raise InputError(f"prices must be a DataFrame or a path, not a {type(frame).__name__}")
-    frame = pd.DataFrame(frame).rename(columns=str)
-    if isinstance(frame.index, pd.PeriodIndex):
-        frame.index = frame.index.to_timestamp(how="end").normalize()
-    if frame.columns.has_duplicates:
-        raise InputError(f"the prices have two columns called {frame.columns[frame.columns.duplicated()][0]}")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "prices.parquet"
+        columns = write_frame(frame, path, "prices")
         try:
-            frame.to_parquet(path, compression=None, use_dictionary=False, write_statistics=False)
             quotes = file_quotes(path, reading, rate=rate, vix=vix)
-        except pa.ArrowException as error:
-            raise InputError(f"the prices must have one type in each column: {error}") from None
         except InputError as error:
             raise InputError(
                 str(error).replace(f"{path}, line", "the prices, row").replace(str(path), "the table of prices")
             ) from None
-    return replace(quotes, bars=quotes.bars.drop(columns=["file", "line"], errors="ignore"), order=tuple(frame))
+    return replace(quotes, bars=quotes.bars.drop(columns=["file", "line"], errors="ignore"), order=columns)
+
+
+def write_frame(frame: pd.DataFrame | pd.Series, path: Path, what: str) -> tuple[str, ...]:
+    """Write a Parquet file for the reader of files, and return the names of its columns."""
+    frame = pd.DataFrame(frame).rename(columns=str)
+    if isinstance(frame.index, pd.PeriodIndex):
+        frame.index = frame.index.to_timestamp(how="end").normalize()
+    if frame.columns.has_duplicates:
+        raise InputError(f"the {what} have two columns called {frame.columns[frame.columns.duplicated()][0]}")
+    try:
+        frame.to_parquet(path, compression=None, use_dictionary=False, write_statistics=False)
+    except pa.ArrowException as error:
+        raise InputError(f"the {what} must have one type in each column: {error}") from None
+    return tuple(frame)
 
 
 def zone_of(frame: pd.DataFrame | None, data: Mapping[str, Any]) -> tzinfo | str | None:

@@ -129,6 +129,8 @@ def _check_not_ended(path: str, values: pd.DataFrame, needed_until: dict[str, pd
     ended = {}
     for name, end in needed_until.items():
         dates = values[name].dropna().index
+        if end <= dates[-1] + lag:
+            continue
         spacing = (dates if len(dates) > 1 else values.index).to_series().diff().quantile(0.9)
         if end - (dates[-1] + lag) > 1.5 * spacing + _GRACE:
             ended[name] = dates[-1]

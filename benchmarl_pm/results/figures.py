@@ -90,8 +90,8 @@ def legend(axes: Axes, columns: int = 8) -> None:
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, borderaxespad=0.1, columnspacing=1.4)
 
 
-def date_axis(axes: Axes, label: str = "Date") -> None:
-    locator = AutoDateLocator(minticks=3, maxticks=10)
+def date_axis(axes: Axes, label: str = "Date", most_ticks: int = 10) -> None:
+    locator = AutoDateLocator(minticks=3, maxticks=most_ticks)
     axes.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
     axes.set_xlabel(label)
 

@@ -1,6 +1,7 @@
 """The one self-contained HTML page that runs, comparisons and studies all fill."""
 
 import base64
+import html
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,3 +64,10 @@ class Page:
         template = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
         options = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
         return options.from_string(template).render(page=self)
+
+
+def framed(page: str) -> str:
+    """A page's HTML for a notebook, in a frame that keeps its styles from the notebook's and runs no script."""
+    # Without a base of its own, the page's links to its sections would load the notebook into the frame.
+    page = html.escape(page.replace("<head>", '<head><base href="about:srcdoc">', 1))
+    return f'<iframe sandbox title="Report" style="width:100%;height:800px;border:0" srcdoc="{page}"></iframe>'

@@ -1,6 +1,5 @@
 """A finished run, in memory or read back from its folder."""
 
-import html
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -17,6 +16,7 @@ from benchmarl_pm.portfolio.costs import BASIS_POINT, repriced
 from benchmarl_pm.portfolio.record import CASH, EQUAL_WEIGHT
 from benchmarl_pm.portfolio.team import COMBINED, is_agent
 from benchmarl_pm.results.folder import CONFIG, IDENTITY, flatten, read_mapping, read_settings
+from benchmarl_pm.results.page import framed
 from benchmarl_pm.results.terms import NO_COSTS, price_hashes
 from benchmarl_pm.results.wording import number, span
 from benchmarl_pm.spreadsheet import read_csv
@@ -78,10 +78,7 @@ class Run:
         return f"<Run {self.headline}, test {span(self.terms['test'])}, Sharpe {sharpe}, {self.place}>"
 
     def _repr_html_(self) -> str:
-        """The report, in a frame that keeps its styles from the notebook's and runs no script."""
-        # Without a base of its own, the page's links to its sections would load the notebook into the frame.
-        page = html.escape(self.report().replace("<head>", '<head><base href="about:srcdoc">', 1))
-        return f'<iframe sandbox title="Report" style="width:100%;height:800px;border:0" srcdoc="{page}"></iframe>'
+        return framed(self.report())
 
     def report(self) -> str:
         """The report as one self-contained HTML page: the folder's report.html, or else one that is drawn now."""

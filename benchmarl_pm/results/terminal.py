@@ -48,6 +48,18 @@ def print_comparison(page: Page, out: Path) -> None:
     _close(console, page.verdict, out)
 
 
+def print_factors(page: Page, out: Path) -> None:
+    """Print a factor page's notes, its summary, the verdict and where the report is."""
+    console, summary = _console(page.notes), page.tables[0]
+    table = _grid([textwrap.fill(heading, 12) for heading in summary.headings])
+    for row in summary.rows:
+        table.add_row(*row.values())
+    console.print(page.subtitle, soft_wrap=True)
+    console.width = max(console.width, 120)  # a narrow or piped terminal would fold the figures
+    console.print(table, "")
+    _close(console, page.verdict, out)
+
+
 def _console(notes: Sequence[str]) -> Console:
     """A console that takes no text for markup, with the notes printed."""
     console = Console(markup=False, emoji=False, highlight=False)
