@@ -49,6 +49,8 @@ def _missing(settings: Settings, defaults: Settings, prefix: str = "") -> list[s
     for name, default in defaults.items():
         if name not in settings and default != REQUIRED:
             keys.append(prefix + name)
+        elif name == "layers":  # of a sequence, which may be other models than the default ones
+            continue
         elif isinstance(default, dict) and isinstance(settings.get(name), dict):
             keys += _missing(settings[name], default, f"{prefix}{name}.")
     return keys
@@ -60,9 +62,10 @@ def _shipped(settings: Settings) -> Settings:
     learns = "experiment" in settings
     for group, key, folder in _GROUPS + _LEARNER_GROUPS * learns:
         name = str(_at(key, settings))
-        file = CONF / group.partition("@")[0] / f"{folder}{name}.yaml"
+        option = name if name == "sequence" else f"{folder}{name}"
+        file = CONF / group.partition("@")[0] / f"{option}.yaml"
         if re.fullmatch(r"\w+", name) and name != "base" and file.is_file():
-            chosen[group] = f"{group}={folder}{name}"
+            chosen[group] = f"{group}={option}"
     stand_ins = {"task": "~task", "algorithm": "algorithm=ippo" if learns else "algorithm=equal_weight"}
     defaults = _composed(*(stand_ins | chosen).values())
     unknown = {group.rpartition("@")[2] for group, _, _ in _GROUPS + _LEARNER_GROUPS if group not in chosen} - {"task"}

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import torch
 from benchmarl.environments import Task, TaskClass, task_config_registry
@@ -18,11 +18,22 @@ from benchmarl_pm.env.pettingzoo_env import MarketEnv, users_env
 from benchmarl_pm.env.torchrl_env import BatchedMarketEnv
 from benchmarl_pm.portfolio.team import agent_names
 
+ONE_GROUP = "agents"  # its name, under task.one_group
+
+
+class TrainedOn(NamedTuple):
+    """What a backtest must know of the data that a policy was trained on."""
+
+    tickers: tuple[str, ...]
+    bars_per_year: float
+    width: int  # the last axis of the observations
+
 
 class PortfolioClass(TaskClass):
     """`config` holds the keys of `task`, with the `data` and `diversity` groups as two more. It may be edited."""
 
     with_state = True  # whether envs also emit the global state, which only central critics read
+    _trained_on: TrainedOn | None = None
 
     def __init__(self, name: str, config: dict[str, Any], loaded: LoadedTask | None = None) -> None:
         super().__init__(name, config)
@@ -36,16 +47,30 @@ class PortfolioClass(TaskClass):
     @property
     def loaded(self) -> LoadedTask:
         if self._loaded is None or self._loaded[0] != self.config:
-            task = dict(self.config)
-            settings = {"data": task.pop("data"), "diversity": task.pop("diversity"), "task": task}
-            self._loaded = copy.deepcopy(self.config), LoadedTask.from_settings(settings)
+            self._loaded = copy.deepcopy(self.config), LoadedTask.from_settings(settings_of(self.config))
         return self._loaded[1]
 
     def game(self, period: PeriodName) -> Game:
         return self.loaded.game(period)
 
+    def regrouped(self, one_group: bool) -> Self:
+        """A copy, with its agents in one group or in a group each."""
+        task = copy.copy(self)  # it may be of the user's own subclass
+        PortfolioClass.__init__(task, self.name, self.config | {"one_group": one_group}, self.loaded)
+        return task
+
+    @property
+    def trained_on(self) -> TrainedOn:
+        """Of a task from an experiment's folder, as its data were then: they may have changed or gone since."""
+        if self._loaded is None and self._trained_on is not None:
+            return self._trained_on
+        market = self.loaded.market
+        game = self.loaded.game(range(len(market) - 1, len(market)))
+        return TrainedOn(market.tickers, float(market.bars_per_year), int(game.observation_shape[-1]))
+
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_loaded": None}  # BenchMARL pickles its task into every experiment's folder
+        """BenchMARL pickles its task into every experiment's folder."""
+        return vars(self) | {"_loaded": None, "_trained_on": self.trained_on}
 
     def get_env_fun(
         self, num_envs: int, continuous_actions: bool, seed: int | None, device: torch.device | str
@@ -67,7 +92,7 @@ class PortfolioClass(TaskClass):
 
     def group_map(self, env: EnvBase | None = None) -> dict[str, list[str]]:
         agents = agent_names(self.config["n_agents"])
-        return {"agents": agents} if self.config["one_group"] else {agent: [agent] for agent in agents}
+        return {ONE_GROUP: agents} if self.config["one_group"] else {agent: [agent] for agent in agents}
 
     def observation_spec(self, env: EnvBase) -> Composite:
         spec = env.full_observation_spec_unbatched
@@ -103,6 +128,12 @@ class PortfolioClass(TaskClass):
         return "portfolio"
 
 
+def settings_of(config: dict[str, Any]) -> Settings:
+    """A task's `config` as the three groups that it is made of."""
+    task = dict(config)
+    return {"data": task.pop("data"), "diversity": task.pop("diversity"), "task": task}
+
+
 class UserEnv(PettingZooWrapper):
     """The user's `task.env`, for TorchRL."""
 
@@ -134,10 +165,17 @@ class PortfolioTask(Task):
     BROAD50 = None
     INDUSTRIES = None
     FUTURES = None
+    CUSTOM = None
 
     @staticmethod
     def associated_class() -> type[PortfolioClass]:
         return PortfolioClass
+
+    def get_task(self, config: dict[str, Any] | None = None) -> PortfolioClass:
+        """BenchMARL's entry point calls this, with the config that Hydra composed."""
+        if config is None:
+            return self.get_from_yaml()
+        return PortfolioClass.from_settings(settled(settings_of(config))[0])
 
     def get_from_yaml(self, path: str | None = None, *, overrides: tuple[str, ...] | list[str] = ()) -> PortfolioClass:
         """The task under command-line `overrides`. `path` is a task file of your own, as `my_conf/task/NAME.yaml`."""

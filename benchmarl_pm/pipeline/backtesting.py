@@ -91,6 +91,8 @@ def _setting_up(
     windows = ["protocol.windows=null"] * ("protocol=rolling" in overrides)
     if isinstance(run := getattr(strategy, "run", None), FinishedRun):  # a policy, whose own module imports torch
         return _of_policy(run, overrides, config_dir), run.strategy
+    if hasattr(strategy, "algorithm_config"):
+        raise InputError("to backtest a BenchMARL experiment, give pm.load_policy(experiment)")
     if isinstance(strategy, str):
         chosen = (
             [f"algorithm={strategy}"] if "." not in strategy else ["algorithm=custom", f"algorithm.strategy={strategy}"]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -18,22 +18,43 @@ from benchmarl_pm.market.past import Past
 from benchmarl_pm.pipeline.finished import FinishedRun
 from benchmarl_pm.pipeline.trained import Trained
 from benchmarl_pm.portfolio import Findings
+from benchmarl_pm.results.folder import IDENTITY
 from benchmarl_pm.results.run import Run
 from benchmarl_pm.training.plain_actors import Actor
 
+if TYPE_CHECKING:
+    from benchmarl.experiment import Experiment
 
-def load_policy(run: str | Path | Run) -> Policy:
+
+def load_policy(run: str | Path | Run | Experiment) -> Policy:
     """The trained policy of a finished run, given as its folder or as a `Run`.
+
+    It also takes one of BenchMARL's own experiments on our tasks: the `Experiment`, its folder, or a checkpoint.
 
     >>> policy = pm.load_policy("runs/first")
     >>> pm.backtest(policy, prices, "task.cost_bps=10")
     >>> agent = policy.agents[0]
     >>> torch.export.export(agent, agent.example_inputs())
     """
-    folder = run.folder if isinstance(run, Run) else run
-    if folder is None:
+    source = run.folder if isinstance(run, Run) else run
+    if source is None:
         raise InputError("this run has no folder, and so no trained policy")
-    return Policy(FinishedRun.open(folder))
+    if isinstance(source, str | Path) and not _is_benchmarl_s(Path(source)):
+        return Policy(FinishedRun.open(source))
+    from benchmarl_pm.pipeline.experiments import (
+        FinishedExperiment,
+    )  # imports BenchMARL, which our own runs can do without
+
+    return Policy(
+        FinishedExperiment.saved(Path(source)) if isinstance(source, str | Path) else FinishedExperiment.of(source)
+    )
+
+
+def _is_benchmarl_s(path: Path) -> bool:
+    """Whether it is a checkpoint, or an experiment's folder, or the folder that holds some."""
+    if (path / IDENTITY).exists():
+        return False
+    return path.match("checkpoint_*.pt") or any([*path.glob("config.pkl"), *path.glob("*/config.pkl")])
 
 
 class Policy:
@@ -48,7 +69,8 @@ class Policy:
 
     @cached_property
     def _team(self) -> Trained:
-        loaded = LoadedTask.from_settings(self.run.settings, Inputs.open(self.run.folder))
+        is_ours = type(self.run) is FinishedRun  # BenchMARL keeps no prices, so they are read again
+        loaded = LoadedTask.from_settings(self.run.settings, Inputs.open(self.run.folder) if is_ours else None)
         return Trained(self.run.settings, loaded, self.stages, Findings())
 
     @property

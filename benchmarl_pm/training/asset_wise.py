@@ -1,6 +1,8 @@
-"""A BenchMARL model that treats every asset alike."""
+"""BenchMARL models that treat every asset alike."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import takewhile
 from typing import Any
 
@@ -11,13 +13,16 @@ from torch import nn
 
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.core.schema import Count, Natural
-from benchmarl_pm.training.asset_net import AssetNet
+from benchmarl_pm.training.asset_net import AssetNet, RowNet
 
 
-class AssetWise(Model):
-    """Permuting the assets permutes an actor's outputs and leaves a critic's alone. No weight belongs to an asset."""
+class OverAssets(Model):
+    """Permuting the assets permutes an actor's outputs and leaves a critic's alone. No weight belongs to an asset.
 
-    def __init__(self, hidden_size: int, heads: int, lags: int, **kwargs: Any) -> None:
+    `new_net` makes one agent's network from its number of `features`, of `outputs`, and its `first_lag`.
+    """
+
+    def __init__(self, new_net: Callable[..., RowNet], **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.n_assets = self.action_spec[self.agent_group, "action"].shape[-1]
         self.own_axes = int(self.input_has_agent_dim)
@@ -27,8 +32,8 @@ class AssetWise(Model):
         features = sum(shape.numel() for shape in shapes) // self.n_assets
         outputs = self.output_leaf_spec.shape[-1] // (1 if self.is_critic else self.n_assets)
         copies = 1 if self.share_params else self.n_agents
-        arguments = features, hidden_size, outputs, heads, lags, self._first_lag()
-        self.nets = nn.ModuleList(AssetNet(*arguments) for _ in range(copies)).to(self.device)
+        sizes = {"features": features, "outputs": outputs, "first_lag": self._first_lag()}
+        self.nets = nn.ModuleList(new_net(**sizes) for _ in range(copies)).to(self.device)
 
     def _first_lag(self) -> int:
         """The column of the newest return. Holdings stand before it, and so may a critic's actions."""
@@ -58,6 +63,11 @@ class AssetWise(Model):
         return values if has_rows else values.unflatten(-1, (-1, self.n_assets)).mT
 
 
+class AssetWise(OverAssets):
+    def __init__(self, hidden_size: int, heads: int, lags: int, **kwargs: Any) -> None:
+        super().__init__(partial(AssetNet, hidden=hidden_size, heads=heads, lags=lags), **kwargs)
+
+
 @dataclass
 class AssetWiseConfig(ModelConfig):
     hidden_size: Count
@@ -71,3 +81,19 @@ class AssetWiseConfig(ModelConfig):
     @staticmethod
     def associated_class() -> type[AssetWise]:
         return AssetWise
+
+
+@dataclass
+class AssetRecurrentConfig(AssetWiseConfig):
+    lags: Any = 0  # it follows task.lookback, which may be a list
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_lags(self.lags, "layers/asset_recurrent")
+
+
+def require_lags(lags: object, model: str) -> None:
+    if not isinstance(lags, int) or lags < 1:
+        raise InputError(
+            f"{model} reads task.lookback={lags} returns, but needs one number above 0: set task.lookback=20, say"
+        )

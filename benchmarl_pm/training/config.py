@@ -7,18 +7,16 @@ from typing import Any, Literal
 
 from benchmarl.algorithms import AlgorithmConfig, algorithm_config_registry
 from benchmarl.experiment import ExperimentConfig
-from benchmarl.models import EnsembleModelConfig, ModelConfig, model_config_registry
+from benchmarl.models import EnsembleModelConfig, ModelConfig
 
-from benchmarl_pm.core.configuration import Settings, compose
+from benchmarl_pm.core.configuration import Settings
 from benchmarl_pm.core.errors import InputError
-from benchmarl_pm.core.schema import Count, NonNegative, lookup, parse
+from benchmarl_pm.core.schema import NonNegative, lookup, parse
 from benchmarl_pm.portfolio.team import agent_names
-from benchmarl_pm.training import ASSET_WISE
-from benchmarl_pm.training.asset_wise import AssetWiseConfig
 from benchmarl_pm.training.direct import DirectConfig
+from benchmarl_pm.training.model_settings import changed_model, model_config
 
 algorithm_config_registry["direct"] = DirectConfig
-model_config_registry.update(dict.fromkeys(ASSET_WISE, AssetWiseConfig))
 
 _LOGGERS = ("csv", "tensorboard", "wandb", "mlflow")
 _POSITIVE = ("frames", "iters", "size", "batch", "worker", "steps", "episodes", "evaluation_interval", "lr")
@@ -51,12 +49,12 @@ class TrainingConfig:
         learner = parse(LearnerConfig, settings["learner"], "learner")
         algorithm = _algorithm(settings["algorithm"])
         experiment = _experiment(settings["experiment"], algorithm.on_policy())
-        model, critic = (_model(settings[key], key) for key in ("model", "critic_model"))
+        model, critic = (model_config(settings[key], key) for key in ("model", "critic_model"))
         if learner.models is not None:
             agents = agent_names(settings["task"]["n_agents"])
             if len(learner.models) != len(agents):
                 raise InputError(f"learner.models lists {len(learner.models)} agents, but the task has {len(agents)}")
-            own = [_model(_changed(settings["model"], changes), "learner.models") for changes in learner.models]
+            own = [changed_model(settings["model"], changes, "learner.models") for changes in learner.models]
             model = EnsembleModelConfig(dict(zip(agents, own, strict=True)))
         return cls(algorithm, model, critic, experiment, learner)
 
@@ -69,7 +67,16 @@ def _algorithm(settings: Settings) -> AlgorithmConfig:
         raise InputError(
             f"algorithm={name} needs discrete actions, but portfolio weights are continuous: use {', '.join(usable)}"
         )
+    if of_direct := (settings.keys() - _keys_of(schema)) & _keys_of(DirectConfig):
+        raise InputError(
+            f"algorithm={name} has no {', '.join(sorted(of_direct))}, which a preset sets for its own algorithm, "
+            "direct: leave out either preset= or algorithm="
+        )
     return parse(schema, {key: value for key, value in settings.items() if key != "name"}, "algorithm")
+
+
+def _keys_of(schema: Any) -> set[str]:
+    return {field.name for field in dataclasses.fields(schema)}
 
 
 def _experiment(settings: Settings, on_policy: bool) -> ExperimentConfig:
@@ -91,36 +98,3 @@ def _experiment(settings: Settings, on_policy: bool) -> ExperimentConfig:
     except ValueError as error:
         raise InputError(f"experiment: {error}") from None
     return config
-
-
-def _changed(model: Settings, changes: Settings) -> Settings:
-    """A model with some keys changed. Another `name` starts from that model's own defaults."""
-    name = changes.get("name", model["name"])
-    return (model if name == model["name"] else _shipped_model(f"layers/{name}", "learner.models")) | changes
-
-
-def _shipped_model(file: str, key: str) -> Settings:
-    if "$" in file:  # stored settings are plain data, and Hydra would expand it
-        raise InputError(f"{key}: {file} is not a model. Name one such as layers/mlp")
-    return compose([f"model={file}"])["model"]
-
-
-def _model(settings: Settings | str, key: str) -> ModelConfig:
-    if isinstance(settings, str):  # `critic_model=layers/gru` is a value to Hydra, which knows `model@critic_model`
-        settings = _shipped_model(settings, key)
-    schema = lookup(settings["name"], model_config_registry, f"{key}.name")
-    if settings["name"] == "asset_recurrent" and (not settings["lags"] or isinstance(settings["lags"], list)):
-        raise InputError(
-            f"{key}=layers/asset_recurrent reads task.lookback={settings['lags']} returns, but needs one number above "
-            "0: set task.lookback=20, say"
-        )
-    for name, value in settings.items():
-        if name.endswith(("num_cells", "hidden_size", "n_layers")):
-            parse(list[Count] if name.endswith("num_cells") else Count, value, f"{key}.{name}")
-    optional = {field.name for field in dataclasses.fields(schema) if field.default is None}
-    values = {
-        name: lookup(value, {}, f"{key}.{name}") if name.endswith("class") and value else value
-        for name, value in settings.items()
-        if name != "name" and not (value is None and name in optional)
-    }
-    return parse(schema, values, key)

@@ -1,6 +1,6 @@
 """Agents as plain torch modules that map an observation to its action, and the form in which policy.pt keeps them."""
 
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import nn
@@ -44,13 +44,13 @@ class Recurrent(Actor):
     The memory is the hidden state and, in an LSTM, the cell state. Each is (batch, layers, width).
     """
 
-    def __init__(self, cells: nn.ModuleList, head: FeedForward, observation_shape: tuple[int, ...]) -> None:
+    def __init__(self, cells: nn.ModuleList, head: nn.Module, observation_shape: tuple[int, ...]) -> None:
         super().__init__()
         self.cells, self.head, self.observation_shape = cells, head, observation_shape
         self.is_lstm = isinstance(cells[0], nn.LSTMCell)
 
     def initial_memory(self, batch: int = 1) -> tuple[torch.Tensor, ...]:
-        shape = batch, len(self.cells), *self.head.observation_shape
+        shape = batch, len(self.cells), cast(nn.RNNCellBase, self.cells[-1]).hidden_size
         return tuple(torch.zeros(shape) for _ in range(2 if self.is_lstm else 1))
 
     def forward(self, observation: torch.Tensor, *memory: torch.Tensor) -> tuple[torch.Tensor, ...]:
@@ -62,6 +62,29 @@ class Recurrent(Actor):
             states.append(after)
         next_memory = [torch.stack(layers, 1) for layers in zip(*states, strict=True)]
         return self.head(hidden), *next_memory
+
+
+class Chain(Actor):
+    """Networks one after another. The memory is that of each `Recurrent` among them, in order."""
+
+    def __init__(self, stages: list[nn.Module], observation_shape: tuple[int, ...]) -> None:
+        super().__init__()
+        self.stages, self.observation_shape = nn.ModuleList(stages), observation_shape
+
+    def initial_memory(self, batch: int = 1) -> tuple[torch.Tensor, ...]:
+        recurrent = [stage for stage in self.stages if isinstance(stage, Recurrent)]
+        return tuple(part for stage in recurrent for part in stage.initial_memory(batch))
+
+    def forward(self, observation: torch.Tensor, *memory: torch.Tensor) -> Any:
+        values, next_memory = observation, list[torch.Tensor]()
+        for stage in self.stages:
+            if isinstance(stage, Recurrent):
+                own = memory[len(next_memory) :][: 2 if stage.is_lstm else 1]
+                values, *following = stage(values, *own)
+                next_memory += following
+            else:
+                values = stage(values)
+        return (values, *next_memory) if next_memory else values
 
 
 _ACTIVATIONS = (nn.Tanh, nn.ReLU, nn.LeakyReLU, nn.ELU, nn.GELU, nn.SiLU, nn.Mish, nn.Sigmoid)

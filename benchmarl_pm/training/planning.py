@@ -1,21 +1,19 @@
 """What a training's settings imply: how its agents are grouped, and which loop trains them."""
 
-import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from benchmarl.algorithms import IppoConfig, MappoConfig
 from benchmarl.experiment import Callback
-from benchmarl.models import EnsembleModelConfig, GruConfig, LstmConfig, MlpConfig
+from benchmarl.models import EnsembleModelConfig
 
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.env.task import PortfolioClass
-from benchmarl_pm.training.agent_models import model_of
-from benchmarl_pm.training.asset_wise import AssetWiseConfig
 from benchmarl_pm.training.config import TrainingConfig
 from benchmarl_pm.training.coverage import beyond_fast_loops, compiled_covers
 from benchmarl_pm.training.direct import DirectConfig
+from benchmarl_pm.training.model_checks import require_usable_models
 from benchmarl_pm.training.resources import require_devices, require_memory, require_sampler, seeds_that_fit
 
 Loop = Literal["compiled", "general", "stock"]
@@ -59,8 +57,7 @@ def fitted_task(config: TrainingConfig, given: PortfolioClass) -> PortfolioClass
     together = given.config["n_agents"] > 1 and (given.config["one_group"] or sharing or central_q)
     if together and isinstance(config.model, EnsembleModelConfig):
         raise InputError("learner.models needs agents that share no group, parameters or central Q-function")
-    task = copy.copy(given)  # it may be of the user's own subclass
-    PortfolioClass.__init__(task, given.name, given.config | {"one_group": together}, given.loaded)
+    task = given.regrouped(together)
     task.with_state = algorithm.has_centralized_critic()
     return task
 
@@ -79,8 +76,7 @@ def _require_consistent(config: TrainingConfig, task: PortfolioClass) -> None:
     for key in "num_qvalue_nets", "alpha_init":
         if (value := getattr(config.algorithm, key, 1)) <= 0:
             raise InputError(f"algorithm.{key}={value}: it must be above 0")
-    if task.config["layout"] == "per_asset":
-        _require_readers_of_rows(config, task)
+    require_usable_models(config, task)
     validates = experiment.evaluation and (experiment.loggers or experiment.create_json)
     if learner.keep_best and not validates:
         raise InputError("learner.keep_best needs experiment.evaluation, and a logger or experiment.create_json")
@@ -92,19 +88,6 @@ def _require_consistent(config: TrainingConfig, task: PortfolioClass) -> None:
                 "algorithm=direct needs episodes of two decisions or more, after algorithm.burn_in: raise "
                 "task.episode_length, or lengthen task.train"
             )
-
-
-def _require_readers_of_rows(config: TrainingConfig, task: PortfolioClass) -> None:
-    models = {"model": config.model} | ({"critic_model": config.critic_model} if config.algorithm.has_critic() else {})
-    for key, given in models.items():
-        for model in (model_of(given, group) for group in task.group_map()):
-            if isinstance(model, AssetWiseConfig) and model.lags > len(task.loaded.observer.lags):
-                raise InputError(f"{key}.lags={model.lags} is more than the returns that task.lookback shows")
-            if isinstance(model, GruConfig | LstmConfig | MlpConfig) and getattr(model, "num_feature_dims", 1) == 1:
-                raise InputError(
-                    f"{key} reads one flat observation, but task.layout=per_asset, which the asset-wise model sets, "
-                    f"gives a row for each asset: use {key}=layers/asset_wise"
-                )
 
 
 def _with_fastest_loop(config: TrainingConfig, task: PortfolioClass, callbacks: Sequence[Callback]) -> TrainingPlan:

@@ -11,7 +11,8 @@ from benchmarl.experiment import ExperimentConfig
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.env.task import PortfolioClass
 from benchmarl_pm.market.features import VOLATILITY_BARS
-from benchmarl_pm.training.agent_models import model_of
+from benchmarl_pm.training.agent_models import layers_of
+from benchmarl_pm.training.asset_models import AssetGnnConfig
 from benchmarl_pm.training.config import TrainingConfig
 from benchmarl_pm.training.direct import DirectConfig
 from benchmarl_pm.training.memory_limit import memory_limit
@@ -22,6 +23,7 @@ _FAST_ARRAYS = 20  # of one value by frame, agent and asset: holdings, actions, 
 _REPLAY_ARRAYS = 9  # holdings, actions and next holdings, and twice that again while they are checkpointed
 _BATCH_COPIES = 4  # as a batch passes from the collector through the buffer to the update
 _WEIGHT_COPIES = 8  # the weight, its gradient and Adam's two moments, and all that again for a checkpoint
+_GRAPH_COPIES = 3  # correlations, as computed and as clamped, and edges
 _SHARE_FOR_SEEDS = 0.25  # of the memory: the estimate leaves out activations, and other programs need some
 
 
@@ -63,7 +65,8 @@ def require_sampler(config: TrainingConfig) -> None:
 def memory_needed(config: TrainingConfig, task: PortfolioClass, loop: str) -> int:
     """Bytes, for one seed. It counts the frames held and the networks, which between them dwarf the rest."""
     count = {"compiled": _values_in_compiled, "general": _values_in_general, "stock": _values_in_frames}[loop]
-    return _BYTES_PER_VALUE * (count(config, task) + _WEIGHT_COPIES * _network_weights(config, task))
+    in_networks = _WEIGHT_COPIES * _network_weights(config, task) + _values_in_graphs(config, task)
+    return _BYTES_PER_VALUE * (count(config, task) + in_networks)
 
 
 def seeds_that_fit(config: TrainingConfig, task: PortfolioClass) -> int:
@@ -126,6 +129,16 @@ def _network_weights(config: TrainingConfig, task: PortfolioClass) -> int:
     inputs, weights = math.prod(task.game("train").observation_shape), 0
     for group, agents in task.group_map().items():
         for model in config.model, config.critic_model:
-            widths = [inputs, *getattr(model_of(model, group), "num_cells", ())]
+            widths = [inputs, *getattr(layers_of(model, group)[0], "num_cells", ())]
             weights += len(agents) * sum(fan_in * fan_out for fan_in, fan_out in pairwise(widths))
     return weights
+
+
+def _values_in_graphs(config: TrainingConfig, task: PortfolioClass) -> int:
+    """A graph network has an entry for every two assets, in every frame of a batch."""
+    models = (config.model, config.critic_model) if config.algorithm.has_critic() else (config.model,)
+    layers = [layer for model in models for group in task.group_map() for layer in layers_of(model, group)]
+    if not any(isinstance(layer, AssetGnnConfig) for layer in layers):
+        return 0
+    frames = config.experiment.collected_frames_per_batch(config.algorithm.on_policy())
+    return _GRAPH_COPIES * frames * task.game("train").n_assets ** 2
