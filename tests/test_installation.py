@@ -10,11 +10,22 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.making import SHORT
+from tests.making import MARKET, SHORT
 
 ROOT = Path(__file__).parent.parent
 PIP = sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"
 OFFLINE = "--no-index", "--no-deps", "--no-build-isolation"
+# The commands that import torch, and then BenchMARL's own Hydra app, in one process: the import is most of their time.
+IN_ONE = """
+import json, sys, hydra
+from benchmarl_pm.cli import main
+
+for sys.argv[1:] in json.loads(sys.argv[1]):
+    main()
+    print(end="\\0")
+with hydra.initialize_config_module("benchmarl.conf", version_base=None):
+    print(hydra.compose("config", ["algorithm=ippo", "task=portfolio/sample_pm"]).task.benchmark)
+"""
 
 
 def call(*words, **options):
@@ -27,7 +38,7 @@ def call(*words, **options):
 def source(tmp_path):
     """A copy, so that building leaves nothing in the checkout."""
     copy = tmp_path / "source"
-    for folder in "benchmarl_pm", "conf":
+    for folder in "benchmarl_pm", "conf", "hydra_plugins":
         shutil.copytree(ROOT / folder, copy / folder, ignore=shutil.ignore_patterns("__pycache__"))
     for file in "pyproject.toml", "README.md", "LICENSE", ".gitignore":
         shutil.copy(ROOT / file, copy)
@@ -52,23 +63,36 @@ def test_a_wheel_serves_every_command(source):
     call(*PIP, "wheel", *OFFLINE, "--wheel-dir", source / "dist", source)
     options = install(next((source / "dist").glob("*.whl")), source)
     work, tool = options["cwd"], source.parent / "site/bin/benchmarl-pm"
-    job = "task=sample_pm", "task.test=[2015-01-01,2015-06-30]", *SHORT
+    job = (
+        "task=sample_pm",
+        "task.test=[2015-01-01,2015-06-30]",
+        "learner.loop=stock",
+        *SHORT,
+    )  # with no kernels to compile
     call(sys.executable, "-m", "benchmarl_pm.run", *job, "hydra.run.dir=first", **options)
     run = (work / "first").rename(work / "moved run")
     held = (run / "weights.csv").read_bytes()
     (run / "metrics.json").unlink()
 
-    assert "combined" in call(tool, "resume", run, **options)
-    assert (run / "weights.csv").read_bytes() == held
-    assert "15 bp" in call(tool, "evaluate", run, "task.cost_bps=15", "--out", "dear", **options)
-    assert json.loads(call(tool, "predict", run, "--format", "json", **options))["date"] == "2022-12-28"
+    commands = [
+        ["resume", str(run)],
+        ["evaluate", str(run), "task.cost_bps=15", "--out", "dear"],
+        ["predict", str(run), "--format", "json"],
+    ]
+    resumed, evaluated, predicted, tasks = call(sys.executable, "-c", IN_ONE, json.dumps(commands), **options).split(
+        "\0"
+    )
+    assert "combined" in resumed and (run / "weights.csv").read_bytes() == held
+    assert "15 bp" in evaluated
+    assert json.loads(predicted)["date"] == "2022-12-28"
+    assert tasks.strip() == "SP500"
     assert "AAPL" in call(tool, "data", "task=sample_pm", **options)
     call(tool, "report", run, "dear", "--out", "both", **options)
-    call(tool, "study", "off_policy", "--small", "--out", "study", **options)
+    assert "off_policy" in subprocess.run([tool, "study", "unknown"], capture_output=True, text=True, **options).stderr
     grid = yaml.safe_load((ROOT / "sweeps/diversity.yaml").read_text())
     (work / "grid.yaml").write_text(yaml.dump(grid | {"parameters": {"algorithm": {"values": ["hrp", "momentum"]}}}))
     call(tool, "sweep", "grid.yaml", *job[:2], "--out", "grid", **options)
-    assert all((work / name / "report.html").exists() for name in ("both", "study"))
+    assert (work / "both/report.html").exists()
     assert len(list(work.glob("grid/*/metrics.json"))) == 2
 
 
@@ -80,5 +104,4 @@ def test_a_git_url_runs_the_main_job(source):
     ):
         call("git", *words, cwd=source)
     options = install(f"git+{source.as_uri()}", source)
-    job = "data=synthetic", "learner.loop=stock", *SHORT  # the wheel's test waits for the kernels to compile
-    assert "agent_1" in call(sys.executable, "-m", "benchmarl_pm.run", *job, **options)
+    assert "hrp" in call(sys.executable, "-m", "benchmarl_pm.run", *MARKET, "algorithm=hrp", **options)

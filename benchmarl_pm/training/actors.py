@@ -52,8 +52,8 @@ class Wrapped(Actor):
         draws = torch.Generator().manual_seed(0)
         first, second = 0.1 * torch.randn(2, 8, self.agents, *self.observation_shape, generator=draws)
         second[:, self.index] = first[:, self.index]
-        actions = [self._in_group(observations, self.initial_memory(8))[0] for observations in (first, second)]
-        return not torch.allclose(*actions, atol=1e-6, equal_nan=True)
+        before, after = (self._in_group(observations, self.initial_memory(8))[0] for observations in (first, second))
+        return not torch.allclose(before, after, atol=1e-6, equal_nan=True)
 
     def _in_group(self, observations: torch.Tensor, memory: Sequence[torch.Tensor]) -> list[torch.Tensor]:
         """Its action and its next memory, given the whole group's observations."""

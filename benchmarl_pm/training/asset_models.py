@@ -101,7 +101,7 @@ class ConvolutionNet(RowNet):
         return self.mlp(torch.cat([rows[..., : self.lags.start], patterns, rows[..., self.lags.stop :]], -1))
 
 
-def _mlp(inputs: int, outputs: int, cells: Sequence[int], activation: type[nn.Module], **options: Any) -> nn.Sequential:
+def _mlp(inputs: int, outputs: int, cells: Sequence[int], activation: type[nn.Module], **options: Any) -> Any:
     """TorchRL's, as torch's own layers alone."""
     return nn.Sequential(*MLP(inputs, outputs, num_cells=list(cells), activation_class=activation, **options))
 

@@ -1,6 +1,7 @@
 """What BenchMARL's own experiment leaves in its folder: its settings in config.pkl, and perhaps checkpoints."""
 
 import pickle
+import typing
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import date
@@ -23,7 +24,8 @@ from benchmarl_pm.training.experiment import Weights
 CONFIG = "config.pkl"
 
 _CONFIGS = TaskClass, AlgorithmConfig, ModelConfig, ExperimentConfig, torch.nn.Module, Node, Metadata, PurePath, date
-_PLAIN = TrainedOn, Any, bool, int, float, str, list, tuple, dict, set, defaultdict
+_PLAIN: tuple[object, ...] = TrainedOn, bool, int, float, str, list, tuple, dict, set, defaultdict
+_PLAIN += Any, typing.Dict, typing.List  # noqa: UP006  OmegaConf's lists, which Hydra leaves in a config, name them
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,8 @@ class _ConfigReader(pickle.Unpickler):
             found = super().find_class(module, name)
         except (AttributeError, ImportError) as error:
             raise InputError(f"the experiment uses {module}.{name}, which cannot be imported: {error}") from None
-        if not (isinstance(found, type) and (found in _PLAIN or issubclass(found, _CONFIGS))):
+        is_plain = any(found is each for each in _PLAIN)
+        if not (is_plain or (isinstance(found, type) and issubclass(found, _CONFIGS))):
             raise InputError(
                 f"its {CONFIG} names {module}.{name}, which could run code. If you trust it, give load_policy "
                 "the result of Experiment.reload_from_file(checkpoint)"

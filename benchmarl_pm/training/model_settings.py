@@ -75,7 +75,7 @@ def model_settings(config: ModelConfig) -> Settings:
     """What `model_config` would make `config` from."""
     if isinstance(config, SequenceModelConfig):
         layers = {f"l{number}": model_settings(layer) for number, layer in enumerate(config.model_configs, 1)}
-        return {"name": "sequence", "layers": layers, "intermediate_sizes": list(config.intermediate_sizes)}
+        return {"name": "sequence", "layers": layers, "intermediate_sizes": plain_values(config.intermediate_sizes)}
     if isinstance(config, EnsembleModelConfig):
         groups = {group: model_settings(own) for group, own in config.model_configs_map.items()}
         return {"name": "ensemble", "groups": groups}
@@ -93,7 +93,7 @@ def named_settings(config: Any, registry: Mapping[str, type]) -> Settings:
 def plain_values(value: Any) -> Any:
     """As YAML would hold it. A class becomes its dotted name."""
     if OmegaConf.is_config(value):
-        return OmegaConf.to_container(value, resolve=True)
+        return OmegaConf.to_container(value, resolve=False)
     if isinstance(value, Mapping):
         return {key: plain_values(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
