@@ -16,6 +16,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RUN = "python -m benchmarl_pm.run "
 EXTENDING = (ROOT / "docs/extending.md").read_text(encoding="utf-8")
+BENCHMARL = (ROOT / "docs/benchmarl.md").read_text(encoding="utf-8")
 STRATEGIES = (ROOT / "docs/strategies.md").read_text(encoding="utf-8")
 EXPERT = (
     (ROOT / "docs/hierarchy.md").read_text(encoding="utf-8").partition("### Your own expert")[2].partition("\n## ")[0]
@@ -70,7 +71,7 @@ def test_each_of_the_user_s_own_parts_has_an_effect(folder, no_reports, capsys, 
 
 @pytest.mark.parametrize(
     "block",
-    [b for b in blocks(EXTENDING + STRATEGIES, "python") if not b.startswith("#")],
+    [b for b in blocks(EXTENDING + BENCHMARL + STRATEGIES, "python") if not b.startswith("#")],
     ids=["notebook", "envs", "benchmarl", "backtest", "policy"],
 )
 def test_python_examples(folder, block):

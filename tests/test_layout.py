@@ -16,7 +16,7 @@ ROWS = [
     {"pipeline"},
     {"sweeps"},
     {"studies"},
-    {"run", "cli", "__main__", "__init__"},
+    {"run", "benchmarl_run", "cli", "__main__", "__init__"},
 ]
 LEVEL = {name: level for level, row in enumerate(ROWS) for name in row}
 

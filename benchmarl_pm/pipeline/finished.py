@@ -106,7 +106,7 @@ class FinishedRun:
 
     def require_like_bars(self, bars_per_year: float) -> None:
         """A policy counts its windows in bars, and knows the size of one bar's moves. Calendars may differ."""
-        trained_on = self._results.terms["bars_per_year"]
+        trained_on = self.bars_per_year
         if not 1 / 2 < bars_per_year / trained_on < 2:
             raise InputError(
                 f"this policy was trained on {trained_on:g} bars a year, but these prices have "
@@ -116,6 +116,14 @@ class FinishedRun:
     @cached_property
     def _results(self) -> Run:
         return Run.open(self.folder)
+
+    @property
+    def bars_per_year(self) -> float:
+        return self._results.terms["bars_per_year"]
+
+    @property
+    def training(self) -> Settings:
+        return self._results.metrics["training"]
 
     def strategy(self, plan: Plan) -> Strategy:
         """The run's strategy under `plan`, whose test it must not have seen."""
@@ -131,7 +139,7 @@ class FinishedRun:
         note = (
             f"The policy comes from another run, which trained or selected it on dates up to {self.stages.seen_until}."
         )
-        about = Findings({"training": self._results.metrics["training"]}, notes=(note,))
+        about = Findings({"training": self.training}, notes=(note,))
         return Trained(plan.settings, plan.loaded, self.stages, about)
 
 

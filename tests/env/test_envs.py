@@ -64,7 +64,7 @@ def test_a_partial_reset_leaves_the_other_episodes():
 
 
 def test_every_shipped_task_is_registered():
-    shipped = {path.stem for path in (CONF / "task").glob("*.yaml")} - {"base", "stocks", "custom"}
+    shipped = {path.stem for path in (CONF / "task").glob("*.yaml")} - {"base", "stocks"}
     assert {name for name in task_config_registry if name.startswith("portfolio/")} == {
         f"portfolio/{n}" for n in shipped
     }
