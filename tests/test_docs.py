@@ -17,6 +17,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RUN = "python -m benchmarl_pm.run "
 EXTENDING = (ROOT / "docs/extending.md").read_text(encoding="utf-8")
 BENCHMARL = (ROOT / "docs/benchmarl.md").read_text(encoding="utf-8")
+GAME = (ROOT / "docs/game.md").read_text(encoding="utf-8").partition("## Hooks")[2]
 STRATEGIES = (ROOT / "docs/strategies.md").read_text(encoding="utf-8")
 EXPERT = (
     (ROOT / "docs/hierarchy.md").read_text(encoding="utf-8").partition("### Your own expert")[2].partition("\n## ")[0]
@@ -35,7 +36,7 @@ def commands(text, start):
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     """The user's own, with each block that opens with a file's name saved under it."""
-    for block in blocks(EXTENDING + EXPERT + STRATEGIES, "(?:python|yaml)"):
+    for block in blocks(EXTENDING + GAME + EXPERT + STRATEGIES, "(?:python|yaml)"):
         if named := re.match(r"# ([\w/]+\.(?:py|yaml))", block):
             (tmp_path / named[1]).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / named[1]).write_text(block, encoding="utf-8")
@@ -50,7 +51,7 @@ def test_a_task_from_the_user_s_folder(folder):
     assert list(weights(folder / "run")) == ["AAPL", "JPM", "KO", "XOM"]
 
 
-@pytest.mark.parametrize("words", commands(EXTENDING + EXPERT, RUN)[1:], ids=" ".join)
+@pytest.mark.parametrize("words", commands(EXTENDING + GAME + EXPERT, RUN)[1:], ids=" ".join)
 def test_each_of_the_user_s_own_parts_has_an_effect(folder, no_reports, capsys, words):
     own = [word for word in words if not word.startswith(("--", "my_conf", "task=", "algorithm="))]
     base = [word for word in words if word.startswith(("task=", "algorithm="))]

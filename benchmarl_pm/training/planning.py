@@ -53,13 +53,17 @@ def fitted_task(config: TrainingConfig, given: PortfolioClass) -> PortfolioClass
     """The task with its agents in one group if they share anything, and with a state if a critic reads it."""
     algorithm = config.algorithm
     sharing = config.experiment.share_policy_params or getattr(algorithm, "share_param_critic", False)
-    central_q = algorithm.has_centralized_critic() and not algorithm.on_policy()  # sees only its group's actions
-    together = given.config["n_agents"] > 1 and (given.config["one_group"] or sharing or central_q)
+    together = given.config["n_agents"] > 1 and (given.config["one_group"] or sharing or _has_central_q(config))
     if together and isinstance(config.model, EnsembleModelConfig):
         raise InputError("learner.models needs agents that share no group, parameters or central Q-function")
     task = given.regrouped(together)
     task.with_state = algorithm.has_centralized_critic()
     return task
+
+
+def _has_central_q(config: TrainingConfig) -> bool:
+    """It sees only its own group's actions."""
+    return config.algorithm.has_centralized_critic() and not config.algorithm.on_policy()
 
 
 def _is_ppo(config: TrainingConfig) -> bool:
@@ -77,6 +81,12 @@ def _require_consistent(config: TrainingConfig, task: PortfolioClass) -> None:
         if (value := getattr(config.algorithm, key, 1)) <= 0:
             raise InputError(f"algorithm.{key}={value}: it must be above 0")
     require_usable_models(config, task)
+    shares_critic = config.algorithm.has_centralized_critic() and config.algorithm.share_param_critic
+    if shares_critic and task.game("train").is_competitive:
+        raise InputError(
+            "one central critic for all would teach each agent the team's reward, though their returns depend on each "
+            "other: set algorithm.share_param_critic=false, or task.shared_reward=true"
+        )
     validates = experiment.evaluation and (experiment.loggers or experiment.create_json)
     if learner.keep_best and not validates:
         raise InputError("learner.keep_best needs experiment.evaluation, and a logger or experiment.create_json")
@@ -92,6 +102,7 @@ def _require_consistent(config: TrainingConfig, task: PortfolioClass) -> None:
 
 def _with_fastest_loop(config: TrainingConfig, task: PortfolioClass, callbacks: Sequence[Callback]) -> TrainingPlan:
     if config.learner.loop == "stock":
+        _require_own_rewards(config, task, "learner.loop=stock")
         return TrainingPlan(task, "stock", None)
     if missing := beyond_fast_loops(config, task, callbacks):
         return stock_plan(config, task, missing)
@@ -103,5 +114,14 @@ def stock_plan(config: TrainingConfig, task: PortfolioClass, missing: str) -> Tr
     """For a training that has something `missing` from the fast loops."""
     if isinstance(config.algorithm, DirectConfig):
         raise InputError(f"algorithm=direct cannot honour {missing}")
+    _require_own_rewards(config, task, missing)
     require_memory(config, task, "stock")
     return TrainingPlan(task, "stock", f"The fast learner does not cover {missing}.")
+
+
+def _require_own_rewards(config: TrainingConfig, task: PortfolioClass, cause: str) -> None:
+    if _has_central_q(config) and task.game("train").is_competitive:
+        raise InputError(
+            f"{cause} takes BenchMARL's loop, where this algorithm's agents pursue the sum of their rewards, though "
+            "their returns depend on each other. Use an independent learner or MAPPO, or set task.shared_reward=true"
+        )

@@ -21,6 +21,8 @@ FEATURES = "rsi_14,atr_14,volume_shock_20,beta_60,scaled_return_1,scaled_return_
 FACTORS = f"task.factors=[factor.csv] task.series=[series.csv] task.features=[{FEATURES}]"
 SHORTS = "task.limits.min_weight=-0.5 task.limits.net=[-1,1] task.limits.max_gross=2 task.borrow_bps=100"
 STEADY = "task.limits.volatility=0.08 task.limits.max_turnover=0.1"
+SHARED_MARKET = "task.shared_market=true task.volume_impact=1 task.capital=1e8 task.observations=[others]"
+HOOKS = "task.extra_cost=tests.env.hooks.crowding task.features=[tests.env.hooks.momentum]"
 WINDOWS = "protocol.validation_months=2 protocol.test_months=1"
 NEEDS = {
     "fixed": "algorithm.weights={A:0.5,B:0.2,E:0.1} task.rebalance=weekly",
@@ -37,6 +39,7 @@ CASES = [
     "model=layers/gru task.rebalance=weekly task.execution_lag=1",
     "model=layers/lstm task.rebalance=monthly learner.keep_best=true",
     f"model=layers/asset_wise algorithm=direct task.cash=true task.relative_reward=true {FACTORS}",
+    f"{SHARED_MARKET} task.combine=learned task.combine_window=10 task.risk_budget=0.1 {HOOKS}",
     f"task.n_agents=3 task.combine=sharpe task.combine_window=10 task.trade_rate=0.3 diversity=distance {FACTORS}",
     "task.specialists=[[A,B,C],[C,D,E]] task.shared_reward=true task.combine=inverse_volatility task.combine_window=9",
     "learner.models=[{num_cells:[8]},{num_cells:[4,4]}] task.lookback=[2,9] task.reward=[dsr,log_return]",

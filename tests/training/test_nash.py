@@ -11,6 +11,7 @@ import pytest
 import torch
 from benchmarl.experiment import Callback
 
+from benchmarl_pm import InputError
 from benchmarl_pm.training.general.networks import Seen
 from tests.making import experiment
 
@@ -76,3 +77,9 @@ def test_a_central_q_function_moves_its_own_agent_alone(tmp_path, model):
     assert slopes[0, 1].all()
     assert not slopes[0, 0].any()
     torch.testing.assert_close(values, sac.q(seen, actions.detach()))
+
+
+@pytest.mark.parametrize("setting", ["learner.loop=stock", "algorithm.share_param_critic=true"])
+def test_a_training_that_would_pursue_the_sum_is_refused(tmp_path, setting):
+    with pytest.raises(InputError, match=r"task\.shared_reward=true"):
+        experiment(tmp_path, "algorithm=maddpg", "task.shared_market=true", "task.impact=0.01", setting)
