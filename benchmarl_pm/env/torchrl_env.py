@@ -6,10 +6,32 @@ from tensordict import TensorDict, TensorDictBase
 from torchrl.data import Bounded, Categorical, Composite, Unbounded
 from torchrl.envs import EnvBase
 
-from benchmarl_pm.env.game import Game, State
-from benchmarl_pm.portfolio.arrays import choose
+from benchmarl_pm.env.game import Game, Result, State
+from benchmarl_pm.env.pettingzoo_env import MarketEnv
+from benchmarl_pm.portfolio.arrays import Array, choose
 
-INFO = ("net_return", "penalty")  # the fields of a step's result that are passed on
+# The env's name for each field of a step's result that it passes on.
+INFO = {
+    "net_return": "net_return",
+    "unpenalised_reward": "unpenalised",
+    "penalty": "penalty",
+    "turnover": "turnover",
+    "weights": "targets",
+}
+
+
+def info_of(result: Result) -> dict[str, Array]:
+    """The weights' last axis is the asset. The others get one of length one, as TorchRL's rewards have."""
+    return {key: getattr(result, field).reshape(*result.reward.shape, -1) for key, field in INFO.items()}
+
+
+def info_sizes(game: Game) -> dict[str, int]:
+    return dict.fromkeys(INFO, 1) | {"weights": game.n_assets}
+
+
+def info_spec(game: Game) -> Composite:
+    """For one agent."""
+    return Composite({key: Unbounded((size,)) for key, size in info_sizes(game).items()})
 
 
 class BatchedMarketEnv(EnvBase):
@@ -32,8 +54,7 @@ class BatchedMarketEnv(EnvBase):
         def by_group(leaves: dict) -> Composite:
             return Composite({name: Composite(leaves).expand(len(agents)) for name, agents in group_map.items()})
 
-        info = Composite({key: Unbounded((1,)) for key in INFO})
-        observed = by_group({"observation": Unbounded(game.observation_shape), "info": info})
+        observed = by_group({"observation": Unbounded(game.observation_shape), "info": info_spec(game)})
         if with_state:
             observed["state"] = Unbounded(self.game.global_state(self._now).shape[1:])
         flags = {key: Categorical(2, (1,), dtype=torch.bool) for key in ("done", "terminated", "truncated")}
@@ -57,21 +78,51 @@ class BatchedMarketEnv(EnvBase):
             pairs = zip(fresh.arrays(), self._now.arrays(), strict=True)
             fresh = State.of([choose(chosen, new, old) for new, old in pairs])
         self._now = fresh
-        return self._report({("info", key): torch.zeros_like(fresh.mean) for key in INFO})
+        blank = {key: fresh.mean.new_zeros(*fresh.mean.shape, size) for key, size in info_sizes(self.game).items()}
+        return self._report({("info", key): zeros for key, zeros in blank.items()})
 
     def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
         actions = torch.cat([tensordict.get((group, "action")) for group in self.group_map], 1)
         self._now, result = self.game.step(self._now, actions.to(self._now.mean.dtype).clamp(-1, 1))
-        return self._report({("reward",): result.reward} | {("info", key): getattr(result, key) for key in INFO})
+        info = {("info", key): values for key, values in info_of(result).items()}
+        return self._report({("reward",): result.reward[..., None]} | info)
 
     def _report(self, figures: dict[tuple[str, ...], torch.Tensor]) -> TensorDictBase:
-        leaves = {key: figure.float()[..., None] for key, figure in figures.items()}
+        leaves = {key: figure.float() for key, figure in figures.items()}
         leaves["observation",] = self.game.observe(self._now)
         over = (self._now.age >= self.game.length)[:, None]
         report = {"done": over, "truncated": over.clone(), "terminated": torch.zeros_like(over)}
         if self.with_state:
             report["state"] = self.game.global_state(self._now)
         return TensorDict(report | split_by_group(leaves, self.group_map), self.batch_size, self.device)
+
+
+class WithInfo(EnvBase):
+    """For TorchRL's wrapper of a user's env around `ours`: it passes on our info, whatever the user's env keeps."""
+
+    ours: MarketEnv
+    group_map: dict[str, list[str]]
+
+    def declare_info(self) -> None:
+        own = Composite(info=info_spec(self.ours.game))
+        declared = self.observation_spec.clone()
+        for group, agents in self.group_map.items():
+            declared[group].update(own.expand(len(agents)).to(self.device))
+        self.observation_spec = declared
+
+    def _reset(self, tensordict: TensorDictBase | None = None, **kwargs: object) -> TensorDictBase:
+        game = self.ours.game
+        blank = {key: np.zeros((1, game.n_agents, size)) for key, size in info_sizes(game).items()}
+        return self._with(blank, super()._reset(tensordict, **kwargs))
+
+    def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
+        report = super()._step(tensordict)
+        assert self.ours.result, "the user's env steps ours"
+        return self._with(info_of(self.ours.result), report)
+
+    def _with(self, info: dict[str, np.ndarray], report: TensorDictBase) -> TensorDictBase:
+        leaves = {("info", key): torch.tensor(values[0], dtype=torch.float32) for key, values in info.items()}
+        return report.update(TensorDict(split_by_group(leaves, self.group_map, axis=0), device=self.device))
 
 
 def on_device(game: Game, device: torch.device | str) -> Game:

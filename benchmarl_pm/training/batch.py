@@ -22,7 +22,7 @@ class Steps:
     next_holdings: np.ndarray
     acted: dict[str, np.ndarray]  # the actions, and whatever else the policy records
     rewards: np.ndarray
-    info: dict[str, np.ndarray]
+    info: dict[str, np.ndarray]  # as `info_of` gives it
     starts: np.ndarray  # by step alone: episodes are equally long, so they start and end together
     ends: np.ndarray
 
@@ -53,8 +53,9 @@ def as_batch(steps: Steps, totals: np.ndarray, groups: GroupMap, observer: Obser
             shared["state"] = tensor(np.array([*map(observer.state, closes, holdings, strict=True)]))
         return shared | split_by_group({key: tensor(leaf) for key, leaf in leaves.items()}, groups, axis=2)
 
-    paid = {"reward": steps.rewards, "episode_reward": totals} | {("info", k): v for k, v in steps.info.items()}
-    following = side({key: leaf[..., None] for key, leaf in paid.items()}, steps.next_closes, steps.next_holdings)
+    paid = {"reward": steps.rewards[..., None], "episode_reward": totals[..., None]}
+    info = {("info", key): values for key, values in steps.info.items()}
+    following = side(paid | info, steps.next_closes, steps.next_holdings)
     done = flags(steps.ends)
     following |= {
         "done": done,

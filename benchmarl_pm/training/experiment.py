@@ -20,20 +20,21 @@ from benchmarl.models import ModelConfig
 from benchmarl.utils import seed_everything
 from tensordict import TensorDictBase
 from torchrl.envs import InitTracker, TransformedEnv
+from torchrl.objectives import PPOLoss
 
 from benchmarl_pm.core import storage
 from benchmarl_pm.env.task import PortfolioClass
-from benchmarl_pm.training import checkpoint, edits
+from benchmarl_pm.training import checkpoint, curve, edits
 from benchmarl_pm.training.config import LearnerConfig, TrainingConfig
 from benchmarl_pm.training.coverage import is_plain_adam, listens
-from benchmarl_pm.training.curve import add_losses, has_ruin, mean_reward, require_finite
 from benchmarl_pm.training.direct import DirectConfig
 from benchmarl_pm.training.interrupts import restored_interrupts
-from benchmarl_pm.training.loggers import buffer_logs, close_logs, join_open_run, write_logs
+from benchmarl_pm.training.loggers import buffer_logs, close_logs, join_open_run, wandb_run, write_logs
 from benchmarl_pm.training.long_episodes import fitted_envs
 from benchmarl_pm.training.loop import Learner, evaluating, played_validation, train, validate
 from benchmarl_pm.training.planning import plan_training, stock_plan
 from benchmarl_pm.training.resources import with_buffer_device
+from benchmarl_pm.training.tracked_curve import TrackedCurve
 
 Weights = dict[str, dict[str, Any]]  # the state of each group's networks
 
@@ -62,7 +63,10 @@ class PortfolioExperiment(Experiment):
         folder: Path | None = None,
     ) -> None:
         self.learner_config, self._folder = learner or LearnerConfig(), folder
-        self.curve: list[dict[str, float]] = []  # a row per batch
+        self.curve: list[curve.Row] = []  # a row per batch
+        self.label = ""  # what W&B calls this curve, where one run has several
+        self._tracked_curve: TrackedCurve | None = None
+        self._updates: list[curve.Row] = []  # of each group that has trained on the latest batch
         self.best: dict[str, Any] | None = None  # under keep_best: the best validation reward, and its weights
         self.evaluation_time = 0.0
         self.objective: Callable[[Weights], float] | None = None  # if set, it is logged at each validation
@@ -229,6 +233,7 @@ class PortfolioExperiment(Experiment):
         with ExitStack() as closing:
             for experiment in experiments:
                 closing.callback(experiment.close)
+                experiment._track_curve()
                 if len(experiments) > 1:
                     buffer_logs(experiment.logger)
             for team in teams.values():
@@ -236,6 +241,16 @@ class PortfolioExperiment(Experiment):
         for experiment in experiments:
             if experiment.best:
                 experiment.load_weights(experiment.best["weights"])
+
+    def _track_curve(self) -> None:
+        if run := wandb_run(self.logger):
+            self._tracked_curve = TrackedCurve(run, self.label)
+            self._tracked_curve.catch_up(self.curve)
+
+    def _add_to_curve(self, columns: curve.Row) -> None:
+        self.curve[-1] |= columns
+        if self._tracked_curve:
+            self._tracked_curve.send(self.curve[-1])
 
     def _train(self, team: Sequence[PortfolioExperiment]) -> None:
         if self._finished:
@@ -267,17 +282,25 @@ class PortfolioExperiment(Experiment):
             done = (self.n_iters_performed + 1) / self.config.get_max_n_iters(self.on_policy)
             for optimizer in self.all_optimizers():
                 optimizer.param_groups[0]["lr"] = self.config.lr + (final - self.config.lr) * done
-        self.curve.append({"frames": self.total_frames, "train_reward": mean_reward(batch, self.group_map)})
+        self.curve.append({"frames": self.total_frames})
+        self._add_to_curve(curve.of_batch(batch, self.group_map))
+        self._updates = []
         super()._on_batch_collected(batch)
 
     def _optimizer_loop(self, group: str) -> TensorDictBase:
-        figures = super()._optimizer_loop(group)
-        require_finite(figures, group, self.total_frames)  # at once: the next minibatch would fail less clearly
+        if self.algorithm.has_rnn and isinstance(loss := self.losses[group], PPOLoss):
+            with curve.explained_over_frames(loss) as explained:
+                figures = super()._optimizer_loop(group).update(explained)
+        else:
+            figures = super()._optimizer_loop(group)
+        curve.require_finite(figures, group, self.total_frames)  # at once: the next minibatch would fail less clearly
         return figures
 
     def _on_train_end(self, training_td: TensorDictBase, group: str) -> None:
-        require_finite(training_td, group, self.total_frames)
-        add_losses(self.curve[-1], training_td, len(self.group_map))
+        curve.require_finite(training_td, group, self.total_frames)
+        self._updates.append(curve.of_updates(training_td))
+        if len(self._updates) >= len(self.train_group_map):
+            self._add_to_curve(curve.mean_row(self._updates))
         super()._on_train_end(training_td, group)
 
     # --- Validation
@@ -296,10 +319,11 @@ class PortfolioExperiment(Experiment):
             self.evaluation_time += seconds
 
     def _on_evaluation_end(self, rollouts: list[TensorDictBase]) -> None:
-        reward = sum(mean_reward(rollout, self.group_map) for rollout in rollouts) / len(rollouts)
+        columns = curve.of_validation(rollouts, self.group_map)
         if self.curve:
-            self.curve[-1]["validation_reward"] = reward
-        if any(has_ruin(rollout, self.group_map) for rollout in rollouts):
+            self._add_to_curve(columns)
+        reward = columns["validation_reward"]
+        if any(curve.has_ruin(rollout, self.group_map) for rollout in rollouts):
             reward = -math.inf  # the differential Sharpe ratio can reward a ruin
         if self.learner_config.keep_best and (self.best is None or reward > self.best["reward"]):
             self.best = {"reward": reward, "frames": self.total_frames, "weights": self.weights()}

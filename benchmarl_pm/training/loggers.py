@@ -63,6 +63,11 @@ def join_open_run(loggers: list[str]) -> list[WandbLogger]:
     return [OpenRunLogger("shared")] if is_open else []
 
 
+def wandb_run(logs: Logger) -> Any:
+    """The W&B run that `logs` go to, or None."""
+    return next((logger.experiment for logger in logs.loggers if isinstance(logger, WandbLogger)), None)
+
+
 def close_logs(logs: Logger) -> None:
     """End a W&B run unless it was joined, and close the file that BenchMARL would leave open for each series."""
     write_logs(logs)

@@ -17,7 +17,10 @@ import platformdirs
 from numba import njit
 from numba.core import codegen, config
 
+from benchmarl_pm.env.observation import ABSENT
+
 _CONFIG: Any = config  # its attributes are set from the environment, on import
+BAKED_IN = {"ABSENT": ABSENT}  # what kernels read from outside this package: numba compiles the values in
 
 
 def cached_njit(**options: Any) -> Callable[[Callable], Any]:
@@ -47,7 +50,7 @@ def processor() -> str:
 def cache_folder(candidates: tuple[Path, ...], processor: str) -> Path | None:
     """The processor's folder in the first of `candidates` that can be written to."""
     sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
-    name = hashlib.sha256(b"".join([processor.encode(), *sources])).hexdigest()[:8]
+    name = hashlib.sha256(b"".join([processor.encode(), repr(BAKED_IN).encode(), *sources])).hexdigest()[:8]
     for candidate in candidates:
         try:
             (candidate / name).mkdir(parents=True, exist_ok=True)

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from benchmarl_pm.env.game import Game, State
+from benchmarl_pm.env.game import Game, Result, State
 from benchmarl_pm.env.observation import Observer
+from benchmarl_pm.env.torchrl_env import info_of
 from benchmarl_pm.training.batch import Steps
 from benchmarl_pm.training.compiled.distribution import Distribution, sample
 from benchmarl_pm.training.compiled.mlp import Frames, Memo, Net
@@ -38,23 +39,23 @@ class Rollout:
     actions: np.ndarray
     draws: np.ndarray
     log_density: np.ndarray
-    targets: np.ndarray
-    rewards: np.ndarray
-    net_returns: np.ndarray
-    penalties: np.ndarray
     next_closes: np.ndarray  # after each step, before any reset
     next_holdings: np.ndarray
     starts: np.ndarray  # by step alone: episodes are equally long, so they start and end together
     ends: np.ndarray
+    results: Result
+
+    @property
+    def rewards(self) -> np.ndarray:
+        return self.results.reward
 
     def steps(self, with_log_prob: bool) -> Steps:
         acted = {"action": self.actions}
         if with_log_prob:
             jacobian = 2 * np.log(np.cosh(self.draws)).sum(-1) if self.squashed else 0
             acted["log_prob"] = self.log_density + jacobian
-        info = {"net_return": self.net_returns, "penalty": self.penalties}
         seen = self.closes, self.next_closes, self.holdings, self.next_holdings
-        return Steps(*seen, acted, self.rewards, info, self.starts, self.ends)
+        return Steps(*seen, acted, self.rewards, info_of(self.results), self.starts, self.ends)
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def roll_out(
     game: Game, actors: Actors, state: State, noise: np.ndarray, rng: np.random.Generator
 ) -> tuple[Rollout, State]:
     """Take a step for each of `noise`, (steps, agents, episodes, assets), and start anew whenever episodes end."""
-    steps, squashed = [], actors.distribution.squashed
+    steps, results, squashed = [], [], actors.distribution.squashed
     memos = [Memo.blank(net, len(actors.tables.now)) for net in actors.nets]
     for step_noise in noise:
         closes, holdings = game.closes[state.turn], game.holdings(state)
@@ -79,9 +80,10 @@ def roll_out(
         actions, draws, density = (np.array(part).swapaxes(0, 1) for part in zip(*drawn, strict=True))
         state, result = game.step(state, np.ascontiguousarray(actions if squashed else actions.clip(-1, 1), float))
         first, over = state.age[0] == 1, state.age[0] == game.length
-        outcome = result.targets, result.reward, result.net_return, result.penalty
         following = game.closes[state.turn], game.holdings(state)
-        steps.append((closes, holdings, actions, draws, density, *outcome, *following, first, over))
+        steps.append((closes, holdings, actions, draws, density, *following, first, over))
+        results.append(result)
         if over:
             state = game.reset(game.first_turns(rng, len(closes)))
-    return Rollout(squashed, *map(np.array, zip(*steps, strict=True))), state
+    by_step = Result(*map(np.array, zip(*results, strict=True)))
+    return Rollout(squashed, *map(np.array, zip(*steps, strict=True)), results=by_step), state

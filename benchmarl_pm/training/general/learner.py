@@ -12,7 +12,7 @@ from tensordict import TensorDict, TensorDictBase
 from torch import Tensor
 
 from benchmarl_pm.env.game import Game, Result, State
-from benchmarl_pm.env.torchrl_env import on_device
+from benchmarl_pm.env.torchrl_env import info_of, on_device
 from benchmarl_pm.training.batch import Steps, as_batch, rewards_in, running_sums
 from benchmarl_pm.training.compiled.threads import threads
 from benchmarl_pm.training.coverage import listens
@@ -143,6 +143,7 @@ class GeneralLearner:
         frames, results, ends = played.transitions, played.results, np.array(played.ends)
         in_full = any(listens(experiment.callbacks, hook) for experiment in self.experiments)
         recorded = self.algorithms[0].recorded(played) if in_full else {}
+        info = {key: by_step(values) for key, values in info_of(results).items()}
         batches = []
         for seed, experiment in enumerate(self.experiments):
 
@@ -156,7 +157,7 @@ class GeneralLearner:
                 next_holdings=own(frames.next_holdings),
                 acted={name: own(values) for name, values in ({"action": frames.actions} | recorded).items()},
                 rewards=own(results.reward),
-                info={"net_return": own(results.net_return), "penalty": own(results.penalty)},
+                info={key: values[seed] for key, values in info.items()},
                 starts=own(frames.starts)[:, 0, 0],
                 ends=ends,
             )
