@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
@@ -11,6 +12,46 @@ from benchmarl_pm.results.performance_figures import positions
 from benchmarl_pm.results.run import Run
 
 MOST_BARS = 600  # sampled for the similarity figure, whose work grows with the square of the agents
+
+# The heading and format of each column of the learning curve.
+CURVE = {
+    "train_reward": ("Training reward per step", ".4f"),
+    "unpenalised_reward": ("Training reward before the penalty", ".4f"),
+    "validation_reward": ("Validation reward per step", ".4f"),
+    "penalty": ("Diversity penalty", ".3f"),
+    "train_likeness": ("Agents' absolute correlation in training", ".3f"),
+    "validation_likeness": ("Agents' absolute correlation on validation", ".3f"),
+    "train_distance": ("Agents' TV distance in training", ".4f"),
+    "validation_distance": ("Agents' TV distance on validation", ".4f"),
+    "train_turnover": ("Turnover per step in training", ".1%"),
+    "validation_turnover": ("Turnover per step on validation", ".1%"),
+    "loss_objective": ("Policy loss", ".4f"),
+    "loss_critic": ("Critic loss", ".4f"),
+    "explained_variance": ("Critic's explained variance", ".3f"),
+    "entropy": ("Policy's entropy", ".3f"),
+    "kl": ("KL from the collecting policy", ".4f"),
+    "clip_fraction": ("Clip fraction", ".3f"),
+}
+
+
+def _alone(*keys: str) -> dict[str, dict[str, str]]:
+    return {CURVE[key][0]: {key: key.partition("_")[0]} for key in keys}
+
+
+def _in_both_periods(measure: str) -> dict[str, str]:
+    return {f"train_{measure}": "training", f"validation_{measure}": "validation"}
+
+
+# By title, the columns that each panel draws, with their labels.
+_PANELS = {
+    "Training reward per step": {"train_reward": "as paid", "unpenalised_reward": "unpenalised"},
+    **_alone("validation_reward", "penalty"),
+    "Agents' absolute correlation": _in_both_periods("likeness"),
+    "Agents' TV distance": _in_both_periods("distance"),
+    "Turnover per step": _in_both_periods("turnover"),
+    **_alone("loss_objective", "loss_critic", "explained_variance", "entropy", "kl", "clip_fraction"),
+}
+_COLOURS = {"validation": figures.ORANGE, "unpenalised": figures.GREY}
 
 
 def team_weights(run: Run) -> np.ndarray:
@@ -49,25 +90,36 @@ def similarity(run: Run) -> Figure:
 
 def learning(run: Run) -> Figure:
     curve = run.table("learning_curve")
-    labels = {
-        "train_reward": "Training reward per step",
-        "validation_reward": "Validation reward per step",
-        "loss_objective": "Policy loss",
-        "loss_critic": "Critic loss",
-    }
-    shown = [key for key in labels if key in curve and curve[key].notna().any()] or ["train_reward"]
+    measured = {key for key in CURVE if key in curve and curve[key].notna().any()}
+    if "penalty" in measured and not curve["penalty"].any():
+        measured -= {"penalty", "unpenalised_reward"}
+    shown = {title: lines for title, lines in _PANELS.items() if measured & lines.keys()}
     keys = [key for key in ("window", "seed") if key in curve]
-    lines = [line for _, line in curve.groupby(keys)] if keys else [curve]
-    rows, columns = (2, 2) if len(shown) == 4 else (1, len(shown))
-    figure, panels = figures.canvas(0.9 + 1.9 * rows, rows, columns)
-    for axes, key in zip(panels, shown, strict=True):
-        for line in lines:
-            points = line.dropna(subset=key)
-            marker, alpha = "." if len(points) < 40 else "", 1 if len(lines) == 1 else 0.4
-            axes.plot(*points[["frames", key]].to_numpy(float).T, color=figures.BLUE, marker=marker, alpha=alpha)
-        axes.set_ylabel(labels[key])
-        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        axes.locator_params(nbins=4)
-    for axes in panels[-columns:]:
+    trainings = [training for _, training in curve.groupby(keys)] if keys else [curve]
+    columns = 2 if len(shown) == 4 else min(len(shown), 3)
+    rows = -(-len(shown) // columns)
+    figure, panels = figures.canvas(0.9 + 1.75 * rows, rows, columns, left=0.8, wspace=0.3, hspace=0.35)
+    for axes, (title, lines) in zip(panels, shown.items(), strict=False):
+        _draw_curves(axes, trainings, {key: label for key, label in lines.items() if key in measured})
+        axes.set_title(title)
+    for axes in panels[len(shown) :]:
+        axes.remove()
+    for axes in panels[: len(shown)][-columns:]:
         axes.set_xlabel("Frames")
+        axes.tick_params(labelbottom=True)
     return figure
+
+
+def _draw_curves(axes: Axes, trainings: list[pd.DataFrame], labels: dict[str, str]) -> None:
+    """A line for each training and each of the columns in `labels`."""
+    alpha = 1 if len(trainings) == 1 else 0.4
+    for key, label in labels.items():
+        colour = _COLOURS.get(label, figures.BLUE)
+        for training in trainings:
+            points = training[["frames", key]].dropna().to_numpy(float)
+            (line,) = axes.plot(*points.T, color=colour, marker="." if len(points) < 40 else "", alpha=alpha)
+        line.set_label(label)
+    if len(labels) > 1:
+        axes.legend(fontsize="small", handlelength=1)
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.locator_params(nbins=4)

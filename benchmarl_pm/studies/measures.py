@@ -13,6 +13,7 @@ from benchmarl_pm.portfolio.selection import beats_luck
 from benchmarl_pm.portfolio.similarity import correlation, mean_over_others
 from benchmarl_pm.results import tables
 from benchmarl_pm.results.folder import flatten
+from benchmarl_pm.results.learner_figures import CURVE
 from benchmarl_pm.results.performance_figures import while_solvent
 from benchmarl_pm.results.run import NOMINAL_BPS, Run
 
@@ -106,10 +107,7 @@ _HEADINGS = tables.METRICS | {
     "lead": ("Wealth ÷ equal weight's", ".3f"),
     "return": ("Net return per bar", ".2%"),
     "weight": ("Weight", ".1%"),
-    "train_reward": ("Training reward per step", ".4f"),
-    "validation_reward": ("Validation reward per step", ".4f"),
-    "loss_objective": ("Policy loss", ".4f"),
-    "loss_critic": ("Critic loss", ".4f"),
+    **CURVE,
     "realised": ("Realised return, a year", ".1%"),
     "direct": ("Direct estimate, a year", ".1%"),
     "ips": ("IPS estimate, a year", ".1%"),

@@ -10,7 +10,7 @@ import pandas as pd
 from benchmarl_pm.hierarchy.off_policy import ESTIMATORS
 from benchmarl_pm.portfolio import similarity
 from benchmarl_pm.portfolio.record import EQUAL_WEIGHT
-from benchmarl_pm.results.learner_figures import team_weights
+from benchmarl_pm.results.learner_figures import CURVE, team_weights
 from benchmarl_pm.results.performance_figures import while_solvent
 from benchmarl_pm.results.run import Run
 from benchmarl_pm.results.wording import setting
@@ -29,14 +29,14 @@ Finished = Mapping[Case, Run]
 class Unit:
     """A value of `per`: what one observation is."""
 
-    read: Callable[[Run, str, str], pd.DataFrame]  # a run's observations of a portfolio and a measure
+    read: Callable[[Run, str, str, Exhibit], pd.DataFrame]  # a run's observations of a portfolio and a measure
     measures: tuple[str, ...]
     keys: tuple[str, ...] = ()  # the further axes that tell a run's observations apart
     filters: tuple[str, ...] = ()  # and those that only describe them
 
 
-def _per_run(run: Run, portfolio: str, measure: str) -> pd.DataFrame:
-    return pd.DataFrame({VALUE: [measures.of_run(run, portfolio, measure)], BARS: [slice(None)]})
+def _per_run(run: Run, portfolio: str, measure: str, exhibit: Exhibit) -> pd.DataFrame:
+    return pd.DataFrame({VALUE: [measures.of_run(run, portfolio, measure, exhibit.trials)], BARS: [slice(None)]})
 
 
 def _per_span(run: Run, portfolio: str, measure: str, key: str, spans: Mapping[Any, np.ndarray]) -> pd.DataFrame:
@@ -44,16 +44,16 @@ def _per_span(run: Run, portfolio: str, measure: str, key: str, spans: Mapping[A
     return pd.DataFrame(rows, columns=[key, VALUE, BARS])
 
 
-def _per_year(run: Run, portfolio: str, measure: str) -> pd.DataFrame:
+def _per_year(run: Run, portfolio: str, measure: str, exhibit: Exhibit) -> pd.DataFrame:
     return _per_span(run, portfolio, measure, "year", measures.years(run))
 
 
-def _per_decade(run: Run, portfolio: str, measure: str) -> pd.DataFrame:
+def _per_decade(run: Run, portfolio: str, measure: str, exhibit: Exhibit) -> pd.DataFrame:
     spans = {f"{first}s": bars for first, bars in measures.years(run, 10).items()}
     return _per_span(run, portfolio, measure, "decade", spans)
 
 
-def _per_regime(run: Run, portfolio: str, measure: str) -> pd.DataFrame:
+def _per_regime(run: Run, portfolio: str, measure: str, exhibit: Exhibit) -> pd.DataFrame:
     """The test bars in two halves, by the trailing volatility at the decision before each."""
     if not run.has("decisions"):
         return pd.DataFrame()
@@ -64,7 +64,7 @@ def _per_regime(run: Run, portfolio: str, measure: str) -> pd.DataFrame:
     return _per_span(run, portfolio, measure, "regime", {label: bars for label, bars in spans.items() if len(bars)})
 
 
-def _per_training(run: Run, portfolio: str, measure: str) -> pd.DataFrame:
+def _per_training(run: Run, portfolio: str, measure: str, exhibit: Exhibit) -> pd.DataFrame:
     """Every seed of the last window, whether or not validation chose it."""
     if portfolio != run.headline or not run.learner:
         return pd.DataFrame()
@@ -75,7 +75,7 @@ def _per_training(run: Run, portfolio: str, measure: str) -> pd.DataFrame:
     return pd.DataFrame({SEED: last["seed"], VALUE: last[measure]})
 
 
-def _per_bar(run: Run, portfolio: str, measure: str) -> pd.DataFrame:
+def _per_bar(run: Run, portfolio: str, measure: str, exhibit: Exhibit) -> pd.DataFrame:
     net = measures.net_returns(run, portfolio)
     if measure in ("agent_correlation", "agent_distance"):
         if len(run.agents) < 2:
@@ -91,27 +91,27 @@ def _per_bar(run: Run, portfolio: str, measure: str) -> pd.DataFrame:
     return pd.DataFrame({"date": net.index, "year": net.index.year, VALUE: values})
 
 
-def _per_holding(run: Run, portfolio: str, measure: str) -> pd.DataFrame:
+def _per_holding(run: Run, portfolio: str, measure: str, exhibit: Exhibit) -> pd.DataFrame:
     held = while_solvent(run, portfolio).fillna(0)
     dates = run.returns().index[: len(held)].repeat(held.shape[1])
     assets = np.tile(held.columns, len(held))
     return pd.DataFrame({"date": dates, "year": dates.year, "asset": assets, VALUE: held.to_numpy().ravel()})
 
 
-def _per_batch(run: Run, portfolio: str, measure: str) -> pd.DataFrame:
+def _per_batch(run: Run, portfolio: str, measure: str, exhibit: Exhibit) -> pd.DataFrame:
     if not run.has("learning_curve") or measure not in run.table("learning_curve"):
         return pd.DataFrame()
     means = run.table("learning_curve").groupby("frames")[measure].mean().dropna()  # over windows and their seeds
     return means.rename(VALUE).reset_index()
 
 
-def _per_split(run: Run, portfolio: str, measure: str) -> pd.DataFrame:
+def _per_split(run: Run, portfolio: str, measure: str, exhibit: Exhibit) -> pd.DataFrame:
     if not run.has("off_policy"):
         return pd.DataFrame()
     return run.table("off_policy")[["split", "horizon", "mode", measure]].rename(columns={measure: VALUE})
 
 
-def _per_estimator(run: Run, portfolio: str, measure: str) -> pd.DataFrame:
+def _per_estimator(run: Run, portfolio: str, measure: str, exhibit: Exhibit) -> pd.DataFrame:
     found, suffix = run.metrics.get("hierarchy", {}).get("off_policy", {}), measure.removeprefix("calibration")
     horizons = [horizon for horizon in ("same", "next") if horizon in found]
     rows = [(horizon, *each) for horizon in horizons for each in found[horizon + suffix].items()]
@@ -126,7 +126,7 @@ UNITS = {
     "training": Unit(_per_training, ("total_return", "sharpe", "volatility", "max_drawdown", "weight_change")),
     "bar": Unit(_per_bar, ("wealth", "lead", "return", "agent_correlation", "agent_distance"), ("date",), ("year",)),
     "holding": Unit(_per_holding, ("weight",), ("date", "asset"), ("year",)),
-    "batch": Unit(_per_batch, ("train_reward", "validation_reward", "loss_objective", "loss_critic"), ("frames",)),
+    "batch": Unit(_per_batch, tuple(CURVE), ("frames",)),
     "split": Unit(_per_split, ("realised", *ESTIMATORS), ("split", "horizon", "mode")),
     "estimator": Unit(_per_estimator, ("calibration", "calibration_within_split"), ("horizon", "estimator")),
 }
@@ -159,7 +159,7 @@ def observe(exhibit: Exhibit, finished: Finished, measure: str) -> pd.DataFrame:
     found = [
         part.assign(**{column: value for column, value in labels.items() if column not in part})
         for run, book, labels in _books(exhibit, finished)
-        if book != rival and not (part := _read(exhibit, run, book, measure)).empty
+        if book != rival and not (part := UNITS[exhibit.per].read(run, book, measure, exhibit)).empty
     ]
     if not found:
         return pd.DataFrame()
@@ -168,12 +168,6 @@ def observe(exhibit: Exhibit, finished: Finished, measure: str) -> pd.DataFrame:
         kept = [label for label in frame[axis].unique() if label_text(label) in labels]
         frame = frame[frame[axis].isin(kept) | frame[BOOK].isin(exhibit.beside) & (axis == _series(exhibit))]
     return frame
-
-
-def _read(exhibit: Exhibit, run: Run, portfolio: str, measure: str) -> pd.DataFrame:
-    if measure == measures.DEFLATED:
-        return pd.DataFrame({VALUE: [measures.of_run(run, portfolio, measure, exhibit.trials)]})
-    return UNITS[exhibit.per].read(run, portfolio, measure)
 
 
 def _books(exhibit: Exhibit, finished: Finished) -> Iterator[tuple[Run, str, dict[str, Any]]]:
