@@ -90,7 +90,7 @@ def similarity(run: Run) -> Figure:
 
 def learning(run: Run) -> Figure:
     curve = run.table("learning_curve")
-    measured = {key for key in CURVE if key in curve and curve[key].notna().any()}
+    measured = {"train_reward"} | {key for key in CURVE if key in curve and curve[key].notna().any()}
     if "penalty" in measured and not curve["penalty"].any():
         measured -= {"penalty", "unpenalised_reward"}
     shown = {title: lines for title, lines in _PANELS.items() if measured & lines.keys()}

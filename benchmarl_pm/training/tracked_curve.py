@@ -26,6 +26,6 @@ class TrackedCurve:
 
     def send(self, row: Mapping[Any, float], commit: bool = False) -> None:
         """Until W&B's step is committed, a row may be sent again with more columns."""
-        if row["frames"] > self.frames_sent:
+        if row["frames"] >= self.frames_sent:  # the last that it has may have been cut short
             known = {f"{self.section}/{column}": value for column, value in row.items() if not math.isnan(value)}
             self.run.log(known, commit=commit)

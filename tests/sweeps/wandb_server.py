@@ -19,8 +19,9 @@ class Server(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.sweep = None  # the file, as `wandb sweep` sent it
         self.trials = []  # ids still to hand out; each takes every parameter's last value
+        self.artifacts = {}  # by the id of the run that logged it
         self.runs = defaultdict(lambda: {"history": [], "summary": {}, "files": {}, "exits": []})
-        threading.Thread(target=self.serve_forever, daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def graphql(self, operation, given):
         match operation:
@@ -37,14 +38,49 @@ class Server(ThreadingHTTPServer):
             case "UpsertBucket":
                 name = given.get("name") or given["id"]
                 run = self.runs[name]
-                run["sweep"] = given.get("sweep") or run.get("sweep")
+                for key in "sweep", "displayName", "groupName", "tags":
+                    run[key] = given.get(key) or run.get(key)
                 run["config"] = json.loads(given.get("config") or "{}") or run.get("config")
                 bucket = {"id": name, "name": name, "displayName": name, "project": PROJECT, "historyLineCount": 0}
                 return {"upsertBucket": {"bucket": bucket, "inserted": True}}
             case "CreateRunFiles":
                 files = [{"name": f, "uploadUrl": f"{self.url}/upload/{given['run']}/{f}"} for f in given["files"]]
                 return {"createRunFiles": {"runID": given["run"], "uploadHeaders": [], "files": files}}
+            case "RunResumeStatus":
+                return {"model": PROJECT | {"bucket": self._so_far(given["name"])}}
+            case "ArtifactType":
+                return {"project": None}
+            case "CreateArtifact":
+                self.artifacts[given["input"]["runName"]] = given["input"] | {"files": {}}
+                artifact = {"id": given["input"]["runName"], "state": "PENDING", "artifactSequence": {}}
+                return {"createArtifact": {"artifact": artifact}}
+            case "CreateArtifactManifest":
+                file = {"uploadUrl": f"{self.url}/upload/{given['runName']}/manifest", "uploadHeaders": []}
+                return {"createArtifactManifest": {"artifactManifest": {"id": "manifest", "file": file}}}
+            case "CreateArtifactFiles":
+                files = given["input"]["artifactFiles"]
+                edges = [{"node": self._slot(each["artifactID"], each["name"])} for each in files]
+                return {"createArtifactFiles": {"files": {"edges": edges}}}
+            case "CommitArtifact":
+                self.artifacts[given["artifactID"]]["committed"] = True
+                return {"commitArtifact": {"artifact": {"id": given["artifactID"]}}}
         return {"viewer": VIEWER, "serverInfo": {"features": []}}
+
+    def _slot(self, artifact, name):
+        return {
+            "uploadUrl": f"{self.url}/artifact/{artifact}/{name}",
+            "uploadHeaders": [],
+            "artifact": {"id": artifact},
+        }
+
+    def _so_far(self, name):
+        if name not in self.runs:
+            return None
+        run = self.runs[name]
+        stored = {"summaryMetrics": run["summary"], "config": run["config"], "wandbConfig": {"t": {}}, "eventsTail": []}
+        stored["historyTail"] = [json.dumps(row) for row in run["history"][-1:]]
+        counts = {"historyLineCount": len(run["history"]), "eventsLineCount": 0, "logLineCount": 0}
+        return {"id": name, "name": name} | counts | {key: json.dumps(value) for key, value in stored.items()}
 
     def _trial(self):
         sweep = yaml.safe_load(self.sweep)
@@ -70,11 +106,16 @@ class Handler(BaseHTTPRequestHandler):
             self._answer(self.server.stream(self.path.split("/")[-2], body))
         else:
             operation = re.search(r"(?:query|mutation)\s+(\w+)", body.get("query", ""))
-            self._answer({"data": self.server.graphql(operation and operation[1], body.get("variables"))})
+            try:
+                self._answer({"data": self.server.graphql(operation and operation[1], body.get("variables"))})
+            except KeyError:
+                self.send_error(400)  # W&B would retry a dropped connection for ever
+                raise
 
     def do_PUT(self):
-        run, name = self.path.removeprefix("/upload/").split("/", 1)
-        self.server.runs[run]["files"][name] = self._body()
+        _, kind, owner, name = self.path.split("/", 3)
+        owners = self.server.artifacts if kind == "artifact" else self.server.runs
+        owners[owner]["files"][name] = self._body()
         self._answer({})
 
     def _body(self):

@@ -142,3 +142,20 @@ def test_the_kernels_cache_is_keyed_on_all_that_they_read_from_outside(tmp_path,
     before = compilation.cache_folder.__wrapped__((tmp_path,), "processor")
     monkeypatch.setitem(compilation.BAKED_IN, "ABSENT", -3)
     assert compilation.cache_folder.__wrapped__((tmp_path,), "processor") != before
+
+
+def test_a_recurrent_critic_s_explained_variance_is_over_frames_in_the_stock_loop(tmp_path):
+    """Each minibatch is one sequence, which TorchRL would score 1. The critic stands still, so its values are known."""
+
+    class Scorer(Callback):
+        def on_train_step(self, batch, group):
+            targets, values = (batch[group, key].numpy() for key in ("value_target", "state_value"))
+            expected.append(1 - np.var(targets - values) / np.var(targets))
+
+    expected = []
+    words = "model=layers/gru", "experiment.on_policy_minibatch_size=10", "experiment.on_policy_n_minibatch_iters=1"
+    brief = "experiment.on_policy_collected_frames_per_batch=20", "experiment.max_n_frames=20", "experiment.lr=1e-12"
+    training = experiment(tmp_path, *words, *brief, "experiment.evaluation=false", callbacks=[Scorer()])
+    training.run()
+    assert training.loop == "stock" and max(expected) < 0.9
+    assert training.curve[0]["explained_variance"] == pytest.approx(np.mean(expected), abs=1e-3)
