@@ -84,8 +84,8 @@ class BatchedMarketEnv(EnvBase):
     def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
         actions = torch.cat([tensordict.get((group, "action")) for group in self.group_map], 1)
         self._now, result = self.game.step(self._now, actions.to(self._now.mean.dtype).clamp(-1, 1))
-        info = {("info", key): values for key, values in info_of(result).items()}
-        return self._report({("reward",): result.reward[..., None]} | info)
+        info: dict[tuple[str, ...], Array] = {("info", key): values for key, values in info_of(result).items()}
+        return self._report({("reward",): result.reward[..., None], **info})
 
     def _report(self, figures: dict[tuple[str, ...], torch.Tensor]) -> TensorDictBase:
         leaves = {key: figure.float() for key, figure in figures.items()}
@@ -102,6 +102,7 @@ class WithInfo(EnvBase):
 
     ours: MarketEnv
     group_map: dict[str, list[str]]
+    observation_spec: Composite
 
     def declare_info(self) -> None:
         own = Composite(info=info_spec(self.ours.game))

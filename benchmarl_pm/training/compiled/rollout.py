@@ -34,6 +34,7 @@ class Rollout:
     """Arrays by (step, episode), and then by agent and asset where they have them."""
 
     squashed: bool  # whether actions are tanh(draws)
+    results: Result
     closes: np.ndarray
     holdings: np.ndarray
     actions: np.ndarray
@@ -43,7 +44,6 @@ class Rollout:
     next_holdings: np.ndarray
     starts: np.ndarray  # by step alone: episodes are equally long, so they start and end together
     ends: np.ndarray
-    results: Result
 
     @property
     def rewards(self) -> np.ndarray:
@@ -86,4 +86,4 @@ def roll_out(
         if over:
             state = game.reset(game.first_turns(rng, len(closes)))
     by_step = Result(*map(np.array, zip(*results, strict=True)))
-    return Rollout(squashed, *map(np.array, zip(*steps, strict=True)), results=by_step), state
+    return Rollout(squashed, by_step, *map(np.array, zip(*steps, strict=True))), state
