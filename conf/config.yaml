@@ -21,6 +21,9 @@ device: cpu # where a learner samples and trains: cpu, cuda, cuda:1 or mps
 wandb:
   enabled: false # turns itself on under `wandb agent`
   project: benchmarl_pm
+  name: null # null: the group's name and the seed
+  group: null # null: one for the runs that differ only in their seed
+  tags: [] # besides those for the algorithm, task, data, model and diversity measure
 
 hydra:
   output_subdir: null
@@ -33,4 +36,4 @@ hydra:
     name: benchmarl_pm
     config:
       override_dirname:
-        exclude_keys: [threads, device, wandb.enabled, wandb.project] # they do not make it another run
+        exclude_keys: [threads, device, wandb.enabled, wandb.project, wandb.name, wandb.group, wandb.tags] # they do not make it another run

@@ -15,7 +15,7 @@ from benchmarl_pm.core.configuration import Settings, compose
 from benchmarl_pm.env.game import Game
 from benchmarl_pm.env.loaded_task import LoadedTask, PeriodName, settled
 from benchmarl_pm.env.pettingzoo_env import MarketEnv, users_env
-from benchmarl_pm.env.torchrl_env import BatchedMarketEnv
+from benchmarl_pm.env.torchrl_env import BatchedMarketEnv, WithInfo
 from benchmarl_pm.portfolio.team import agent_names
 
 ONE_GROUP = "agents"  # its name, under task.one_group
@@ -134,7 +134,7 @@ def settings_of(config: dict[str, Any]) -> Settings:
     return {"data": task.pop("data"), "diversity": task.pop("diversity"), "task": task}
 
 
-class UserEnv(PettingZooWrapper):
+class UserEnv(WithInfo, PettingZooWrapper):
     """The user's `task.env`, for TorchRL."""
 
     def __init__(self, game: Game, groups: dict[str, list[str]], with_state: bool, device: torch.device | str) -> None:
@@ -144,6 +144,7 @@ class UserEnv(PettingZooWrapper):
         seed = int(torch.randint(2**31, ()))
         super().__init__(theirs, with_state, groups, categorical_actions=False, seed=seed, device=device)
         self.ours = ours
+        self.declare_info()
 
     @property
     def game(self) -> Game:

@@ -112,14 +112,15 @@ class WithInfo(EnvBase):
         self.observation_spec = declared
 
     def _reset(self, tensordict: TensorDictBase | None = None, **kwargs: object) -> TensorDictBase:
-        game = self.ours.game
-        blank = {key: np.zeros((1, game.n_agents, size)) for key, size in info_sizes(game).items()}
-        return self._with(blank, super()._reset(tensordict, **kwargs))
+        return self._with(self._filled(0), super()._reset(tensordict, **kwargs))
 
     def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
-        report = super()._step(tensordict)
-        assert self.ours.result, "the user's env steps ours"
-        return self._with(info_of(self.ours.result), report)
+        report, results = super()._step(tensordict), self.ours.results
+        return self._with(info_of(results[-1]) if results else self._filled(np.nan), report)  # it may not wrap ours
+
+    def _filled(self, value: float) -> dict[str, np.ndarray]:
+        game = self.ours.game
+        return {key: np.full((1, game.n_agents, size), value) for key, size in info_sizes(game).items()}
 
     def _with(self, info: dict[str, np.ndarray], report: TensorDictBase) -> TensorDictBase:
         leaves = {("info", key): torch.tensor(values[0], dtype=torch.float32) for key, values in info.items()}

@@ -104,7 +104,7 @@ class Inputs:
 
 def _as_published(path: str, market: Market, lag_days: int, *, per_asset: bool) -> pd.DataFrame:
     """The latest value that was public at each bar: a column for each asset, or for each series in order of name."""
-    bars = file_quotes(Path(path), Reading(), prices=False).bars
+    bars = file_quotes(Path(path), Reading(), prices=False, as_given=True).bars
     values = bars.astype({"ticker": str}).pivot(index="date", columns="ticker", values="close").sort_index()
     if per_asset:
         last_priced = market.dates[len(market) - 1 - market.eligible[::-1].argmax(0)]

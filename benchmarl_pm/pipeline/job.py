@@ -15,7 +15,7 @@ from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market.inputs import EXTRAS, PRICES, Inputs
 from benchmarl_pm.pipeline.plan import Plan, moved_to
 from benchmarl_pm.pipeline.strategies import rivals_of, strategy_of
-from benchmarl_pm.pipeline.tracking import log_finished, log_results, tracked
+from benchmarl_pm.pipeline.tracking import log_finished, log_results, still_tracked, tracked
 from benchmarl_pm.pipeline.trading import outcome_of, queries, require_tradable
 from benchmarl_pm.pipeline.user_modules import record_modules, require_same_modules
 from benchmarl_pm.portfolio import Strategy
@@ -78,6 +78,7 @@ def resume(folder: Path, device: str | None = None) -> Metrics:
         raise InputError(f"{folder} is an unfinished evaluation, with no training to resume: evaluate again")
     if (folder / METRICS).exists():
         return _report(folder)
+    settings = still_tracked(settings, folder)
     plan = Plan.of(settings, Inputs.open(folder) if (folder / PRICES).exists() else None)
     return carry_out(plan, folder, lambda: strategy_of(plan, folder))
 

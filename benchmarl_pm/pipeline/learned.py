@@ -190,6 +190,7 @@ class Learner(Team):
         if training.start and not experiment.n_iters_performed:
             experiment.load_weights(training.start)
         experiment.objective = objective
+        experiment.label = training.folder.name if self._has_several else ""
         return experiment
 
     def _record(self, weights: Weights, bars: range) -> Record:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import pandas as pd
-from annotated_types import Interval
+from annotated_types import Interval, Len
 
 from benchmarl_pm.core.configuration import Settings
 from benchmarl_pm.core.errors import InputError
@@ -29,6 +29,9 @@ Objective = Literal[
 class Tracking:
     enabled: bool
     project: str
+    name: str | None
+    group: str | None
+    tags: list[Annotated[str, Len(1, 64)]]  # W&B's limit
 
 
 @dataclass(frozen=True, kw_only=True)

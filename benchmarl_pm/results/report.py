@@ -103,7 +103,10 @@ def _training(run: Run) -> Parts:
         yield f"{training['frames']:,} frames in {training['seconds']:,.1f} s on the {training['loop']} loop."
     if _filled(run, "learning_curve"):
         several = ", with a line for each window and seed" if "window" in run.table("learning_curve") else ""
-        caption = f"The learning curve{several}. Only the training reward includes the diversity penalty."
+        caption = (
+            f"The learning curve{several}. Training figures include any exploration. Only the training reward "
+            "includes the diversity penalty."
+        )
         yield _picture(run, learner_figures.learning, caption)
     if _filled(run, "windows"):
         yield tables.windows(run)

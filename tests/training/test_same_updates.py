@@ -129,8 +129,8 @@ def test_the_updates_are_benchmarl_s(tmp_path, monkeypatch, name, kernels):
                 own = [noise[0].chunk(len(names))[place].transpose(0, 1) for noise in noises]
                 expected = stock_updates(stock, group, stored[group], draws.minibatches[number], own, monkeypatch)
                 assert set(figures[group].keys()) == set(expected.keys())
-                # TorchRL takes these two across sequences, and not across frames.
-                for key, values in expected.exclude(*["ESS", "explained_variance"] * stock.algorithm.has_rnn).items():
+                # TorchRL takes this one across sequences, and not across frames.
+                for key, values in expected.exclude(*["ESS"] * stock.algorithm.has_rnn).items():
                     np.testing.assert_allclose(figures[group][key], values, rtol=2e-3, atol=2e-4, err_msg=key)
 
     moved = 0

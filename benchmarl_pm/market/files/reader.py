@@ -12,7 +12,7 @@ from pandas.api.types import union_categoricals
 
 from benchmarl_pm.core import schema
 from benchmarl_pm.core.errors import InputError
-from benchmarl_pm.market.adjustment import compounded, split_adjusted
+from benchmarl_pm.market.adjustment import EVIDENCE, compounded, split_adjusted
 from benchmarl_pm.market.bars import FIELDS, Quotes, adjust, listings_of, some
 from benchmarl_pm.market.checks import check_adjusted_close, looks_like_returns
 from benchmarl_pm.market.currencies import currency_in, row_currencies
@@ -48,9 +48,18 @@ def read_series(path: str | Path, **settings: Any) -> pd.DataFrame:
 
 
 def file_quotes(
-    path: Path, reading: Reading, *, prices: bool = True, rate: str | None = None, vix: str | None = None
+    path: Path,
+    reading: Reading,
+    *,
+    prices: bool = True,
+    as_given: bool = False,
+    rate: str | None = None,
+    vix: str | None = None,
 ) -> Quotes:
-    """The numbers must look like prices, unless `prices` is off or the file holds the series `rate`."""
+    """The numbers must look like prices, unless `prices` is off or the file holds the series `rate`.
+
+    With `as_given`, a column of returns or split factors corrects nothing: it would rescale a signal by later values.
+    """
     path = path.expanduser()
     files = _files(path)
     check_size(path, sum(file.stat().st_size for file in files), MAX_BYTES, "bytes")
@@ -73,6 +82,8 @@ def file_quotes(
         bars, names = to_tickers(_joined(parts))
         check_spellings(bars)
         is_price = reading.values == "prices"
+        if as_given:
+            bars = bars.drop(columns=list(EVIDENCE), errors="ignore")
         bars, changes = split_adjusted(bars) if is_price else compounded(bars, reading.values, rate, vix)
         ready.append(bars)
         notes += [*names, *changes]
