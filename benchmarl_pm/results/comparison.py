@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.portfolio.record import EQUAL_WEIGHT
-from benchmarl_pm.results import comparison_figures, comparison_tables, verdicts, wording
+from benchmarl_pm.results import comparison_figures, comparison_tables, marl_eval, verdicts, wording
+from benchmarl_pm.results.comparison_aggregates import across_sets, over_seeds
 from benchmarl_pm.results.figures import render
 from benchmarl_pm.results.page import Page, Picture, Section, Table
 from benchmarl_pm.results.pooling import Group, cohorts, conditions, without_copies
@@ -29,7 +30,7 @@ def compare(dirs: list[Path], out: Path) -> None:
         hint = f"{left_out[0]} Finish a run with: benchmarl-pm resume RUN" if left_out else "Name a run's folder"
         raise InputError(f"no finished run in {', '.join(map(str, dirs))}. {hint}")
     page = comparison(runs, left_out)
-    publish(page, out)
+    publish(page, out, {marl_eval.FILE: marl_eval.marl_eval(runs)})
     print_comparison(page, out)
 
 
@@ -50,6 +51,8 @@ def comparison(runs: Sequence[Run], notes: Sequence[str] = ()) -> Page:
     for index, ranking in enumerate(rankings, 1):
         parts = [part for each in _contents(ranking, f"set{index}_").values() for part in each]
         sections.append(Section(f"Set {index}", [_terms(ranking), _verdict(ranking), *parts]))
+    if parts := across_sets(rankings):
+        sections.append(Section("Across the sets", parts))
     faced = [conditions(ranking.runs[0]) for ranking in rankings]
     differing = [key for key in faced[0] if any(each[key] != faced[0][key] for each in faced)]
     if "dates" in differing and len({run.metrics["data"]["hash"] for run in runs}) == 1:
@@ -110,6 +113,7 @@ def _contents(ranking: Ranking, prefix: str) -> dict[str, list[str | Table | Pic
     return {
         "Ranking" if ranking.is_ranked else "Side by side": list(_ranking(ranking, prefix)),
         "Choosing the best": list(_selection(ranking, prefix)),
+        "Over seeds": over_seeds(ranking, prefix),
         "Metrics": [*comparison_tables.pooled(ranking, prefix), comparison_tables.runs(ranking, prefix)],
     }
 

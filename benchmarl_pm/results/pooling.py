@@ -2,14 +2,15 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from benchmarl_pm.portfolio.metrics import sharpe
+from benchmarl_pm.portfolio.statistics import Interval
 from benchmarl_pm.results import wording
 from benchmarl_pm.results.folder import DEVICES, flatten
 from benchmarl_pm.results.intervals import over_dates, over_dates_and_seeds, pool
@@ -32,6 +33,16 @@ INCIDENTAL = (
     "experiment.checkpoint_",
     "experiment.keep_checkpoints_num",
 )
+_OF_TASK = (
+    "task.",
+    "data.",
+    "protocol.name",
+    "protocol.windows",
+    "protocol.train_",
+    "protocol.validation_",
+    "protocol.test_",
+)
+_COSTS = (*NO_COSTS, "execution_lag")
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +52,7 @@ class Group:
     label: str
     settings: dict[str, Any]  # by dotted key: the algorithm, and whatever sets this group apart from its other runs
     runs: Sequence[Run]
+    identity: dict[str, Any] = field(default_factory=dict)  # all the settings that its runs share
 
     @property
     def yardstick(self) -> str:
@@ -53,22 +65,28 @@ class Group:
 
     def edge(self, rival: str | None, bps: float | None = None, rate: float = 0) -> dict[str, float]:
         """The mean test Sharpe ratio less that of `rival`, if any. The interval allows for both dates and seeds."""
-        year, signs = self.runs[0].terms["bars_per_year"], {self.runs[0].headline: 1} | ({rival: -1} if rival else {})
+        year, signs = self.runs[0].terms["bars_per_year"], self._signs(rival)
         tables = [run.excess_for_sharpe(bps=bps, rate=rate) for run in self.runs]
         seeds = pool(
             [sum(sign * sharpe(table[name].to_numpy(), year) for name, sign in signs.items()) for table in tables]
         )
-        dates = over_dates(
-            [(table[name], sign / len(tables)) for table in tables for name, sign in signs.items()], year
-        )
-        found = over_dates_and_seeds(dates, seeds.margin)
+        found = over_dates_and_seeds(self.over_dates(rival, bps, rate), seeds.margin)
         return {"estimate": found.estimate, "low": found.low, "high": found.high}
+
+    def over_dates(self, rival: str | None, bps: float | None = None, rate: float = 0) -> Interval:
+        """The same estimate as `edge`, with an interval that takes the seeds as given."""
+        tables = [run.excess_for_sharpe(bps=bps, rate=rate) for run in self.runs]
+        weighted = [(table[name], sign / len(tables)) for table in tables for name, sign in self._signs(rival).items()]
+        return over_dates(weighted, self.runs[0].terms["bars_per_year"])
+
+    def _signs(self, rival: str | None) -> dict[str, int]:
+        return {self.runs[0].headline: 1} | ({rival: -1} if rival else {})
 
 
 def conditions(run: Run) -> dict[str, Any]:
     """What runs must share to be set side by side."""
     terms = run.terms
-    costs = [terms[key] for key in (*NO_COSTS, "execution_lag")]
+    costs = [terms[key] for key in _COSTS]
     return {
         "dates": [terms["test"]["first"], terms["test"]["last"]],
         "data": [float(terms["bars_per_year"]), run.price_hashes["test"]],
@@ -96,7 +114,7 @@ def without_copies(runs: Iterable[Run]) -> tuple[list[Run], list[Run]]:
 def groups(runs: Iterable[Run]) -> list[Group]:
     """Pool seeds, and name each group by its algorithm and the settings that vary between that algorithm's groups."""
     found = []
-    for family in partition(runs, lambda run: run.flat_settings.get("algorithm.name", run.headline)):
+    for family in partition(runs, _algorithm):
         identity_of = {run: _identity(run) for run in family}
         for alike in partition(family, _identity):
             # No setting tells two functions or tables from Python apart, and they are not seeds of one strategy.
@@ -105,13 +123,65 @@ def groups(runs: Iterable[Run]) -> list[Group]:
                     identity_of[run]["run"] = name
         members = partition(family, identity_of.__getitem__)
         identities = [identity_of[first] for first, *_ in members]
-        keys = _telling_keys(identities)
-        name = str(family[0].flat_settings.get("algorithm.name", family[0].headline))
-        for identity, seeds in zip(identities, members, strict=True):
-            apart = {key: identity[key] for key in keys if key in identity}
-            label = " ".join([name, *(f"{_brief(key, keys)}={wording.setting(value)}" for key, value in apart.items())])
-            found.append(Group(label, {"algorithm.name": name} | apart, seeds))
+        name = _algorithm(family[0])
+        for (label, apart), identity, seeds in zip(_labelled(name, identities), identities, members, strict=True):
+            found.append(Group(label, {"algorithm.name": name} | apart, seeds, identity))
     return found
+
+
+def methods(sets: Sequence[Sequence[Run]]) -> dict[str, dict[int, Group]]:
+    """The groups of several cohorts that differ only in their task: by label, and then by their cohort's position.
+
+    A setting of the task or the data belongs to the method if an algorithm's groups differ in it within any cohort.
+    """
+    found: dict[str, dict[int, Group]] = {}
+    place_of = {group: place for place, cohort in enumerate(sets) for group in groups(cohort)}
+    for family in partition(place_of, lambda group: group.settings["algorithm.name"]):
+        varied = {key for group in family for key in group.settings}
+        identity_of = {
+            group: {
+                key: value for key, value in group.identity.items() if key in varied or not key.startswith(_OF_TASK)
+            }
+            for group in family
+        }
+        members = partition(family, identity_of.__getitem__)
+        labels = _labelled(family[0].settings["algorithm.name"], [identity_of[first] for first, *_ in members])
+        for (label, _), alike in zip(labels, members, strict=True):
+            found[label] = {place_of[group]: group for group in alike}
+    return found
+
+
+def task_labels(sets: Sequence[Sequence[Run]]) -> list[str]:
+    """For each cohort, its task's name and whatever tells it from the other cohorts of that name."""
+    labels = {}
+    firsts = [cohort[0] for cohort in sets]
+    for family in partition(firsts, _task):
+        faced = [
+            {"test": wording.span(run.terms["test"]), "data.hash": run.price_hashes["test"]}
+            | {key: run.terms[key] for key in _COSTS}
+            for run in family
+        ]
+        labels |= {run: label for run, (label, _) in zip(family, _labelled(_task(family[0]), faced), strict=True)}
+    return [labels[run] for run in firsts]
+
+
+def _algorithm(run: Run) -> str:
+    return str(run.flat_settings.get("algorithm.name", run.headline))
+
+
+def _task(run: Run) -> str:
+    return str(run.flat_settings.get("task.name", "task"))
+
+
+def _labelled(name: str, identities: Sequence[dict[str, Any]]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """For each identity, a label and the settings that set it apart from the others."""
+    keys = _telling_keys(identities)
+    for identity in identities:
+        apart = {key: identity[key] for key in keys if key in identity}
+        yield (
+            " ".join([name, *(f"{_brief(key, keys)}={wording.setting(value)}" for key, value in apart.items())]),
+            apart,
+        )
 
 
 def _short_places(runs: Sequence[Run]) -> list[str]:

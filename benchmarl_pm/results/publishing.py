@@ -2,20 +2,27 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from pathlib import Path
 
 from benchmarl_pm.core import storage
 from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.results.latex import latex
 from benchmarl_pm.results.page import Page
 from benchmarl_pm.results.run import REPORT
+from benchmarl_pm.results.wording import SYNTHETIC
 from benchmarl_pm.spreadsheet import csv_text
 
 MANIFEST = ".published.json"  # the hashes of the files written here, which alone may be replaced or removed
 
 
-def publish(page: Page, out: Path) -> None:
-    """Write report.html, NAME.csv for each table with data, and NAME.png for each picture."""
-    files = {f"{picture.name}.png": picture.png for picture in page.pictures}
+def publish(page: Page, out: Path, others: Mapping[str, str] | None = None) -> None:
+    """Write report.html, each picture as PNG and PDF, each table as LaTeX and its data as CSV, and `others` by name."""
+    warning = SYNTHETIC if any(SYNTHETIC in note for note in page.notes) else ""
+    files = {name: text.encode() for name, text in (others or {}).items()}
+    files |= {f"{picture.name}.png": picture.png for picture in page.pictures}
+    files |= {f"{picture.name}.pdf": picture.pdf() for picture in page.pictures if picture.pdf}
+    files |= {f"{table.name}.tex": latex(table, warning).encode() for table in page.tables if table.rows}
     files |= {f"{table.name}.csv": csv_text(table.data).encode() for table in page.tables if table.data is not None}
     files[REPORT] = page.html().encode()
 

@@ -60,7 +60,7 @@ def test_a_sweep_is_pooled_and_its_best_is_chosen_on_validation(tmp_path, capsys
     assert list(pooled["mean"]) == pytest.approx(list(ranking["sharpe.estimate"]))
     selection = read_csv(out / "selection.csv")
     assert (selection["best_run"][0], selection["trials"][0]) == (str(tmp_path / "runs/0.9/2"), 6)
-    assert [is_marked_synthetic(path) for path in out.glob("*.png")] == [True] * 3
+    assert [is_marked_synthetic(path) for path in out.glob("*.png")] == [True] * 6
     for text in capsys.readouterr().out, (out / "report.html").read_text():
         assert "Synthetic prices" in text
         assert f"unfinished: {tmp_path / 'runs/killed'}" in text
