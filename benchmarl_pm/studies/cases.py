@@ -14,8 +14,8 @@ from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.pipeline.plan import learns
 from benchmarl_pm.results.folder import flatten
 from benchmarl_pm.results.wording import setting
+from benchmarl_pm.studies.changes import Change, Changes, key_of, read_changes
 from benchmarl_pm.studies.definition import GroupSpec, Study
-from benchmarl_pm.sweeps.launching import parsed
 
 GROUP, SEED = "group", "seed"
 FOLDER_OF = "folder_of"
@@ -23,6 +23,7 @@ FOLDER_OF = "folder_of"
 _NOT_ALWAYS_THERE = re.compile(r"algorithm\.|(experiment|learner|protocol|model|critic_model)\b")
 # Every algorithm has a protocol, but these keys of it count trainings.
 _LEARNERS_ONLY = ("protocol.seeds", "protocol.keep", "protocol.warm_start")
+_SCOPES = ". LABEL:key=value sets it only for the runs with that label, and '~AXIS=LABEL' leaves those runs out"
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,10 @@ class Case:
     def __str__(self) -> str:
         return " ".join(f"{axis}={setting(label)}" for axis, label in self.labels.items())
 
+    def has_any(self, labels: Mapping[str, list[Any]]) -> bool:
+        """Whether its label on some axis is among those given for that axis."""
+        return any(setting(label) in map(setting, labels.get(axis, [])) for axis, label in self.labels.items())
+
     @property
     def needs(self) -> dict[str, str]:
         """The settings that take another run's folder, each with that run's group."""
@@ -46,7 +51,7 @@ class Case:
         """`folders` has an entry for each of `needs`."""
         given = {key: str(folder.absolute()) for key, folder in (folders or {}).items()}
         own = spelt(self.settings | dict.fromkeys(self.needs) | given)
-        return list({_key(override): override for override in (*own, *self.extra)}.values())
+        return list({key_of(override): override for override in (*own, *self.extra)}.values())
 
     def source(self, group: str, cases: Sequence[Case]) -> Case:
         """The run of `group` that agrees with this one on the axes that both have."""
@@ -83,34 +88,53 @@ def _combinations(name: str, spec: GroupSpec, shared: Settings) -> Iterator[Case
 def planned(study: Study, overrides: Sequence[str], small: bool, config_dir: Path | None) -> list[Case]:
     """The runs to make, each known to compose. An override that names an axis replaces that axis's values."""
     axes = {GROUP} | {axis for spec in study.groups.values() for axis in spec.vary}
-    named = {_key(override): override for override in overrides}
-    chosen = {axis: _values(override) for axis, override in named.items() if axis in axes}
+    changes = read_changes(overrides, axes)
     if small and (unknown := study.small.vary.keys() - axes):
         raise InputError(f"small.vary.{min(unknown)} is not an axis: choose one of {', '.join(sorted(axes))}")
-    everything, study = cases_of(study), _narrowed(study, study.small.vary | chosen if small else chosen)
-    given = [override for key, override in named.items() if key not in axes]
-    if swept := [_key(override) for override in given if len(_values(override)) > 1]:
-        raise InputError(f"{swept[0]} is not an axis of this study, so it takes one value")
-    _require_honest_labels(study, given)
+    narrowed = _narrowed(study, (study.small.vary if small else {}) | changes.chosen)
+    everything, chosen = cases_of(study), cases_of(narrowed)
+    _require_known_labels(changes, [*everything, *chosen])
+    chosen = [case for case in chosen if not case.has_any(changes.left_out)]
+    if not chosen:
+        raise InputError("these choices leave no run to make")
+    _require_honest_labels(narrowed, chosen, changes.settings)
 
     settings_of = functools.cache(lambda *words: compose(words, config_dir))
-    extra = [*spelt(study.small.set if small else {}), *given]
-    cases = [replace(case, extra=_applicable(case, extra, settings_of)) for case in cases_of(study)]
-    for override in extra:
+    extra = [*map(Change, spelt(study.small.set if small else {})), *changes.settings]
+    cases = [replace(case, extra=_applicable(case, extra, settings_of)) for case in chosen]
+    for change in extra:
         # The small setting is written for the whole study, whichever of its runs are chosen.
-        among = cases if override in given else everything
-        if not any(override in _applicable(case, extra, settings_of) for case in among):
-            raise InputError(f"no run of this study has the setting {_key(override)}: check its spelling")
+        among = [case for case in (chosen if change in changes.settings else everything) if change.reaches(case.labels)]
+        if among and not any(change.override in _applicable(case, extra, settings_of) for case in among):
+            raise InputError(f"no run of this study has the setting {change.key}: check its spelling")
     # Runs that differ only in the values of settings stand or fall together.
-    for case in {(*case.settings, *_choices(case.overrides())): case for case in cases}.values():
+    for case in {(*map(key_of, case.overrides()), *_choices(case.overrides())): case for case in cases}.values():
         try:
             settings_of(*case.overrides())
         except InputError as error:
-            raise InputError(f"{case}: {error}") from None
+            raise InputError(f"{case}: {error}{_SCOPES * ('is required' in str(error))}") from None
     for case in cases:
         for group in case.needs.values():
             case.source(group, cases)
     return cases
+
+
+def for_newcomer(study: Study, name: str, overrides: Sequence[str], config_dir: Path | None) -> tuple[Study, list[str]]:
+    """The study with `name` as the only label of its newcomer's axis, and the overrides that are left to apply.
+
+    The newcomer gets the settings and the other axes of the first group that, like it, learns or does not.
+    """
+    axis = str(study.newcomer)
+    own = [word for word in overrides if key_of(word) == axis]
+    others = [word for word in overrides if word not in own]
+    is_learner = learns(compose([word for word in overrides if key_of(word) in ("algorithm", "preset")], config_dir))
+    for group, spec in study.groups.items():
+        first = next(_combinations(group, spec, study.set))
+        if learns(compose(_algorithm_choices(first.overrides()), config_dir)) == is_learner:
+            settings = {axis: own[-1].partition("=")[2]} if own else {}
+            groups = {group: replace(spec, vary=spec.vary | {axis: {name: settings}})}
+            return replace(study, groups=groups), others
+    raise InputError(f"no group of this study is for an algorithm that {'learns' if is_learner else 'trains nothing'}")
 
 
 def _narrowed(study: Study, chosen: Mapping[str, list[Any]]) -> Study:
@@ -131,25 +155,36 @@ def _narrowed(study: Study, chosen: Mapping[str, list[Any]]) -> Study:
     return replace(study, groups=groups)
 
 
-def _require_honest_labels(study: Study, overrides: Sequence[str]) -> None:
+def _require_known_labels(changes: Changes, cases: Sequence[Case]) -> None:
+    known = dict.fromkeys(setting(label) for case in cases for label in case.labels.values())
+    for change in changes.settings:
+        if unknown := [label for label in change.scope if label not in known]:
+            raise InputError(f"{unknown[0]}:{change.key} names no label of this study: choose among {', '.join(known)}")
+    for axis, labels in changes.left_out.items():
+        known = dict.fromkeys(setting(case.labels[axis]) for case in cases if axis in case.labels)
+        if unknown := [label for label in map(setting, labels) if label not in known]:
+            raise InputError(f"~{axis}={unknown[0]}: choose among {', '.join(known)}")
+
+
+def _require_honest_labels(study: Study, cases: Sequence[Case], changes: Sequence[Change]) -> None:
     """Overriding what a label stands for would show one run under several names."""
-    for spec, key in itertools.product(study.groups.values(), map(_key, overrides)):
-        for axis, points in spec.vary.items():
-            if isinstance(points, dict) and any(key in changes for changes in points.values()):
+    for case, change in itertools.product(cases, changes):
+        for axis, points in study.groups[case.labels[GROUP]].vary.items():
+            if isinstance(points, dict) and change.key in points[case.labels[axis]] and change.reaches(case.labels):
                 raise InputError(
-                    f"{key} is set by the axis {axis}, whose labels would no longer be true. "
+                    f"{change.key} is set by the axis {axis}, whose labels would no longer be true. "
                     f"Choose among them with {axis}=LABEL, or change a copy of the study's file"
                 )
 
 
-def _applicable(case: Case, extra: Sequence[str], settings_of: Any) -> tuple[str, ...]:
-    """`extra`, less the settings that the case's algorithm does not have."""
-    kept = [override for override in extra if not _NOT_ALWAYS_THERE.match(_key(override))]
-    for override in sorted((each for each in extra if each not in kept), key=lambda each: "." in _key(each)):
-        choices = _choices(replace(case, extra=tuple(kept)).overrides())
-        settings = settings_of(*(each for each in choices if _key(each) not in ("task", "data")))
+def _applicable(case: Case, changes: Sequence[Change], settings_of: Any) -> tuple[str, ...]:
+    """The overrides that are meant for the case, less the settings that its algorithm does not have."""
+    extra = [change.override for change in changes if change.reaches(case.labels)]
+    kept = [override for override in extra if not _NOT_ALWAYS_THERE.match(key_of(override))]
+    for override in sorted((each for each in extra if each not in kept), key=lambda each: "." in key_of(each)):
+        settings = settings_of(*_algorithm_choices(replace(case, extra=tuple(kept)).overrides()))
         present = [name for name in flatten(settings) if learns(settings) or name not in _LEARNERS_ONLY]
-        key = _key(override).partition(".")[0] if override.startswith("+") else _key(override)
+        key = key_of(override).partition(".")[0] if override.startswith("+") else key_of(override)
         if any(f"{name}.".startswith(f"{key}.") for name in present):
             kept.append(override)
     return tuple(override for override in extra if override in kept)
@@ -157,18 +192,12 @@ def _applicable(case: Case, extra: Sequence[str], settings_of: Any) -> tuple[str
 
 def _choices(overrides: Sequence[str]) -> list[str]:
     """Those that choose a file of a config group."""
-    return [override for override in overrides if "." not in _key(override) and _key(override) != SEED]
+    return [override for override in overrides if "." not in key_of(override) and key_of(override) != SEED]
 
 
-def _key(override: str) -> str:
-    return override.partition("=")[0].strip().lstrip("+~")
-
-
-def _values(override: str) -> list[Any]:
-    (found,) = parsed([override])
-    if not found.is_sweep_override():
-        return [found.value()]
-    return [each.value() for each in parsed(f"x={value}" for value in found.sweep_string_iterator())]
+def _algorithm_choices(overrides: Sequence[str]) -> list[str]:
+    """Those that decide which settings there are, less the task and the data, which may need more to compose."""
+    return [override for override in _choices(overrides) if key_of(override) not in ("task", "data")]
 
 
 def spelt(settings: Settings) -> list[str]:

@@ -50,7 +50,19 @@ class Small:
 class Exhibit:
     """A table or a figure."""
 
-    kind: Literal["table", "influence", "lines", "intervals", "boxes", "heat_map", "scatter", "from_report"]
+    kind: Literal[
+        "table",
+        "influence",
+        "lines",
+        "intervals",
+        "boxes",
+        "heat_map",
+        "scatter",
+        "from_report",
+        "iqm",
+        "profiles",
+        "improvement",
+    ]
     name: Annotated[str, StringConstraints(pattern=r"^\w[\w.-]*$")]  # of its file
     caption: str
     values: Names
@@ -66,11 +78,12 @@ class Exhibit:
     x: Names = ()
     colour: Names = ()
     panels: Names = ()
+    over: Names = ()  # the axes whose labels are the tasks, for the kinds that sum up over tasks
 
     @property
     def shown(self) -> tuple[str, ...]:
         """The axes that tell its cells apart."""
-        return *self.panels, *self.rows, *self.columns, *self.colour, *self.x
+        return *self.panels, *self.rows, *self.columns, *self.colour, *self.x, *self.over
 
 
 Part = Annotated[Annotated[str, Tag("[]")] | Annotated[Exhibit, Tag("{}")], Discriminator(_shape)]
@@ -85,6 +98,7 @@ class Study:
     small: Small = field(default_factory=Small)
     labels: dict[str, str] = field(default_factory=dict)
     sections: dict[str, list[Part]] = field(default_factory=dict)
+    newcomer: str | None = None  # the axis on which `--new` sets one more label beside the published scores
 
     @property
     def exhibits(self) -> list[Exhibit]:

@@ -17,6 +17,8 @@ from benchmarl_pm.studies.measures import SHARPES
 from benchmarl_pm.studies.observations import BARS, BOOK, RUN, VALUE, label_text
 
 FIGURES = ("estimate", "low", "high", "deviation", "seeds")
+# A published score has no run behind it. These columns keep what only the run could tell.
+MARGIN, TRAINED = "<date margin>", "<trained>"
 
 
 def parts(frame: pd.DataFrame, axes: Sequence[str]) -> Iterator[tuple[tuple[Any, ...], pd.DataFrame]]:
@@ -41,11 +43,17 @@ def estimates(exhibit: Exhibit, observed: pd.DataFrame, measure: str) -> pd.Data
     return pd.DataFrame(rows, columns=[*exhibit.shown, *FIGURES])
 
 
+def date_margin(observed: pd.DataFrame, measure: str) -> float:
+    """The half-width of the interval over dates of one cell's mean; NaN unless the measure is a Sharpe ratio."""
+    dates = _over_dates([observed], measure, "") if allows_for_dates(measure, observed) else Interval(np.nan)
+    return dates.high - dates.estimate
+
+
 def doubted_leads(exhibit: Exhibit, observed: pd.DataFrame, measure: str) -> Iterator[tuple[str, tuple[Any, ...]]]:
     """The cells whose lead in Sharpe ratio has an interval above zero and yet shows no skill: a reason, and labels."""
     if not allows_for_dates(measure, observed) or not (exhibit.versus or SHARPES[measure].rival):
         return
-    for labels, own, reference in _cells(exhibit, observed):
+    for labels, own, reference in _cells(exhibit, observed[observed[RUN].notna()]):
         difference = [own] if reference is None else [own, reference]
         runs = list(dict.fromkeys(own[RUN]))
         one_seed = is_one_seed(runs) and not set(own[BOOK]) <= {EQUAL_WEIGHT, BENCHMARK}
@@ -65,8 +73,8 @@ def doubted_leads(exhibit: Exhibit, observed: pd.DataFrame, measure: str) -> Ite
 
 def _lost_to_ruin(observed: pd.DataFrame) -> bool:
     """Whether a ruined book left a figure undefined. A mean over the survivors would flatter the cell."""
-    undefined = observed.loc[observed[VALUE].isna(), [RUN, BOOK]]
-    return any(book in run.ruined for run, book in undefined.itertuples(index=False))
+    undefined = observed[observed[VALUE].isna()].to_dict("records")
+    return any(row[RUN] is None or row[BOOK] in row[RUN].ruined for row in undefined)
 
 
 def allows_for_dates(measure: str, observed: pd.DataFrame) -> bool:
@@ -104,6 +112,9 @@ def _over_seeds(own: pd.DataFrame, reference: pd.DataFrame | None = None) -> tup
 
 def _over_dates(difference: Sequence[pd.DataFrame], measure: str, name: str, rate: float = 0) -> Interval:
     """The block-bootstrap interval, with every series resampled on the same dates. `rate` serves runs with none."""
+    if difference[0][RUN].iloc[0] is None:
+        mean, margin = difference[0][[VALUE, MARGIN]].mean()
+        return Interval(mean, mean - margin, mean + margin)
     rival = SHARPES[measure].rival
     weighted = []
     for sign, side in zip((1, -1), difference, strict=False):

@@ -7,6 +7,7 @@ from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.portfolio.team import is_agent
 from benchmarl_pm.studies.cases import GROUP, SEED, Case, cases_of
 from benchmarl_pm.studies.definition import Exhibit, Study
+from benchmarl_pm.studies.measures import SHARPES
 from benchmarl_pm.studies.observations import AGENTS, HEADLINE, PORTFOLIO, UNITS, label_text, selects, wanted
 
 RUNS = "runs"  # the name of the table that every study has
@@ -20,6 +21,7 @@ class Kind(NamedTuple):
     optional: tuple[str, ...]
     values: int | None = None  # how many measures it takes, if not any number
     spreads: bool = False  # it draws every observation, not their mean
+    ranks: bool = False  # it orders the runs from worst to best
 
 
 KINDS = {
@@ -31,12 +33,18 @@ KINDS = {
     "heat_map": Kind(("rows",), ("panels",), values=1),
     "scatter": Kind((), ("colour", "panels"), values=2, spreads=True),
     "from_report": Kind(("panels",), (), values=1),
+    "iqm": Kind(("rows",), ("over",), values=1, ranks=True),
+    "profiles": Kind(("rows",), ("over",), values=1, ranks=True),
+    "improvement": Kind(("rows", "versus"), ("over",), values=1, ranks=True),
 }
-_LAYOUT = ("rows", "columns", "x", "colour", "panels", "beside", "versus")
+_LAYOUT = ("rows", "columns", "x", "colour", "panels", "over", "beside", "versus")
+_HIGHER_IS_BETTER = (*SHARPES, "total_return", "cagr", "sortino", "calmar", "max_drawdown", "information_ratio")
 
 
 def check_exhibits(study: Study) -> None:
-    cases, names = cases_of(study), [RUNS]
+    cases, names = cases_of(study), [RUNS, *["scores"] * bool(study.newcomer)]
+    if study.newcomer and not all(study.newcomer in spec.vary for spec in study.groups.values()):
+        raise InputError(f"newcomer: {study.newcomer} must be an axis of every group")
     for exhibit in study.exhibits:
         try:
             if exhibit.name.lower() in names:
@@ -45,8 +53,19 @@ def check_exhibits(study: Study) -> None:
             _check_layout(exhibit)
             _check_names(exhibit, cases)
             _check_pooling(exhibit, cases)
+            if study.newcomer and _needs_runs(exhibit):
+                raise InputError(
+                    "a study with `newcomer` is drawn from one score a run, so its exhibits cannot be from_report, "
+                    "or have per, portfolios, beside, trials or, outside improvement, versus"
+                )
         except InputError as error:
             raise InputError(f"{exhibit.kind} {exhibit.name}: {error}") from None
+
+
+def _needs_runs(exhibit: Exhibit) -> bool:
+    is_paired = exhibit.versus and exhibit.kind != "improvement"
+    is_plain = (exhibit.per, exhibit.portfolios, exhibit.beside, exhibit.trials) == ("run", (HEADLINE,), (), 1)
+    return bool(is_paired or not is_plain or exhibit.kind == "from_report")
 
 
 def _require(names: Collection[str], known: Collection[str], what: str) -> None:
@@ -67,6 +86,10 @@ def _check_layout(exhibit: Exhibit) -> None:
             raise InputError(f"{key} takes one axis")
     if len(set(exhibit.shown)) < len(exhibit.shown):
         raise InputError("an axis is shown twice")
+    if exhibit.kind == "improvement" and exhibit.rows != tuple(exhibit.versus):
+        raise InputError("rows must be the one axis that versus names")
+    if kind.ranks:
+        _require(exhibit.values, _HIGHER_IS_BETTER, "a measure of which more is better")
     if exhibit.kind == "heat_map" and exhibit.per not in ("bar", "holding"):
         raise InputError("it runs over dates, so it needs per: bar or per: holding")
     if exhibit.versus and exhibit.per in ("bar", "holding"):

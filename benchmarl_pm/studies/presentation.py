@@ -13,14 +13,17 @@ from benchmarl_pm.results import wording
 from benchmarl_pm.results.comparison import shared_notes
 from benchmarl_pm.results.figures import render
 from benchmarl_pm.results.page import Page, Picture, Section, Table
-from benchmarl_pm.results.report import figures_of
+from benchmarl_pm.results.report import report
 from benchmarl_pm.results.run import Run
 from benchmarl_pm.studies import charts, tables
+from benchmarl_pm.studies.aggregated import aggregated
 from benchmarl_pm.studies.cases import GROUP, SEED
 from benchmarl_pm.studies.definition import Exhibit, Study
 from benchmarl_pm.studies.estimates import allows_for_dates, doubted_leads, estimates
+from benchmarl_pm.studies.exhibits import KINDS
 from benchmarl_pm.studies.measures import BEST_ASSET
 from benchmarl_pm.studies.observations import PORTFOLIO, UNITS, Finished, label_text, observe, selects
+from benchmarl_pm.studies.published import Published
 
 _TABLES = {"table": tables.table, "influence": tables.influence}
 _CHARTS = {
@@ -30,7 +33,9 @@ _AXES = (GROUP, SEED, PORTFOLIO, "task", "algorithm", *(key for unit in UNITS.va
 _LABELS = {axis: axis.capitalize() for axis in _AXES} | {EQUAL_WEIGHT: "equal weight", BEST_ASSET: "best asset"}
 
 
-def presentation(study: Study, finished: Finished, command: str = "") -> Page:
+def presentation(study: Study, finished: Finished, command: str = "", published: Published | None = None) -> Page:
+    """With `published`, the runs are a newcomer's, and every exhibit shows them after those scores."""
+    differences = published.differences(finished) if published else []
     labels = _LABELS | study.labels
 
     def named(name: Any) -> str:
@@ -38,13 +43,14 @@ def presentation(study: Study, finished: Finished, command: str = "") -> Page:
 
     sections = []
     for title, parts in study.sections.items():
-        shown = [[part] if isinstance(part, str) else _exhibit(part, finished, named) for part in parts]
+        shown = [[part] if isinstance(part, str) else _exhibit(part, finished, published, named) for part in parts]
         sections.append(Section(title, [each for found in shown for each in found]))
     runs = list(finished.values())
     sources = ", ".join(dict.fromkeys(run.metrics["data"]["source"] for run in runs))
     subtitle = f"{wording.counted(len(runs), 'run')} · data: {sources}{' · ' * bool(command)}{command}"
+    subtitle += " · beside the published scores" * bool(published)
     sections.append(Section("Runs", [tables.runs(finished)]))
-    return Page(study.title, subtitle, study.question, _notes(runs, named), sections)
+    return Page(study.title, subtitle, study.question, [*differences, *_notes(runs, named)], sections)
 
 
 def _notes(runs: Sequence[Run], named: tables.Naming) -> list[str]:
@@ -58,11 +64,18 @@ def _notes(runs: Sequence[Run], named: tables.Naming) -> list[str]:
     return [note if tasks == [*by_task] else f"{', '.join(tasks)}: {note}" for note, tasks in tasks_of.items()]
 
 
-def _exhibit(exhibit: Exhibit, finished: Finished, named: tables.Naming) -> Sequence[str | Table | Picture]:
+def _exhibit(
+    exhibit: Exhibit, finished: Finished, published: Published | None, named: tables.Naming
+) -> Sequence[str | Table | Picture]:
     left_out = [f"Left out, since no run here has the results for it: {exhibit.caption}"]
     if exhibit.kind == "from_report":
         return list(_from_reports(exhibit, finished, named)) or left_out
     observed = {name: observe(exhibit, finished, name) for name in exhibit.values}
+    if published:
+        observed = {name: _joined(published.observe(exhibit, name), own) for name, own in observed.items()}
+    synthetic = any(run.synthetic for run in finished.values())
+    if KINDS[exhibit.kind].ranks:
+        return aggregated(exhibit, observed[exhibit.values[0]], named, synthetic) or left_out
     observed = {name: frame for name, frame in observed.items() if _has_cells(exhibit, frame, name)}
     if len(observed) < (2 if exhibit.kind == "scatter" else 1):
         return left_out
@@ -70,8 +83,11 @@ def _exhibit(exhibit: Exhibit, finished: Finished, named: tables.Naming) -> Sequ
     exhibit = replace(exhibit, caption=" ".join(filter(None, caption)))
     if exhibit.kind in _TABLES:
         return [_TABLES[exhibit.kind](exhibit, observed, named)]
-    synthetic = any(run.synthetic for run in finished.values())
     return [render(exhibit.name, exhibit.caption, partial(_CHARTS[exhibit.kind], exhibit, observed, named), synthetic)]
+
+
+def _joined(*frames: pd.DataFrame) -> pd.DataFrame:
+    return pd.concat([frame for frame in frames if not frame.empty] or frames, ignore_index=True)
 
 
 def _has_cells(exhibit: Exhibit, frame: pd.DataFrame, measure: str) -> bool:
@@ -81,9 +97,10 @@ def _has_cells(exhibit: Exhibit, frame: pd.DataFrame, measure: str) -> bool:
 def _from_reports(exhibit: Exhibit, finished: Finished, named: tables.Naming) -> Iterator[Picture]:
     runs = {case: run for case, run in finished.items() if selects(exhibit, case)}
     for number, (case, run) in enumerate(runs.items(), 1):
-        if run.folder and (png := figures_of(run.folder).get(exhibit.values[0])):
-            labels = ", ".join(named(case.labels.get(axis, "")) for axis in exhibit.panels)
-            yield Picture(f"{exhibit.name}_{number}", f"{labels}. {exhibit.caption}", png)
+        labels = ", ".join(named(case.labels.get(axis, "")) for axis in exhibit.panels)
+        for picture in report(run).pictures:
+            if picture.name == exhibit.values[0]:
+                yield replace(picture, name=f"{exhibit.name}_{number}", caption=f"{labels}. {exhibit.caption}")
 
 
 def _doubts(exhibit: Exhibit, observed: tables.Observed, named: tables.Naming) -> list[str]:
