@@ -2,7 +2,8 @@ title: Do the presets find a real edge?
 question: >-
   preset=recommended on 30 industries from 1970, and preset=macro on futures from 2010, each walking forward net of costs
   beside the best simple rule. Both were chosen on earlier years and then frozen. At the same compute, does a diverse team
-  do better than the presets' four independent seeds, or than one agent? The futures need data.path and task.asset_costs.
+  do better than the presets' four independent seeds, or than one agent? The futures need Futures:data.path and
+  Futures:task.asset_costs.
 
 groups:
   industries:

@@ -1,3 +1,4 @@
+import json
 import shutil
 from dataclasses import replace
 
@@ -58,6 +59,9 @@ def test_a_sweep_is_pooled_and_its_best_is_chosen_on_validation(tmp_path, capsys
     assert list(ranking["over_equal_weight.low"] > 0) == [False, True]
     pooled = read_csv(out / "pooled.csv").query("metric == 'test.sharpe'")
     assert list(pooled["mean"]) == pytest.approx(list(ranking["sharpe.estimate"]))
+    assert read_csv(out / "improvement.csv")["estimate"][1] == 1
+    ((_, algorithms),) = json.loads((out / "marl_eval.json").read_text())["portfolio"].items()
+    assert {name: len(runs) for name, runs in algorithms.items()} == dict.fromkeys(ranking["group"], 3)
     selection = read_csv(out / "selection.csv")
     assert (selection["best_run"][0], selection["trials"][0]) == (str(tmp_path / "runs/0.9/2"), 6)
     assert [is_marked_synthetic(path) for path in out.glob("*.png")] == [True] * 6

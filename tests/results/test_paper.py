@@ -17,11 +17,13 @@ from benchmarl_pm.results.aggregates import (
     probability_of_improvement,
     with_dates,
 )
-from benchmarl_pm.results.comparison import compare
+from benchmarl_pm.results.comparison_aggregates import across_sets
 from benchmarl_pm.results.latex import escaped, latex
 from benchmarl_pm.results.marl_eval import marl_eval
 from benchmarl_pm.results.page import Page, Section, Table
+from benchmarl_pm.results.pooling import cohorts
 from benchmarl_pm.results.publishing import publish
+from benchmarl_pm.results.ranking import Ranking
 from benchmarl_pm.results.run import find_runs
 from benchmarl_pm.results.wording import SYNTHETIC
 from benchmarl_pm.spreadsheet import read_csv
@@ -85,24 +87,24 @@ def sharpe(run, portfolio=None):
     return run.metrics["test"][portfolio or run.headline]["sharpe"]
 
 
-def test_a_comparison_sums_up_each_set_and_all_of_them(sweep, tmp_path):
-    compare([run.folder for run in sweep.values()], tmp_path)
+def test_a_comparison_sums_up_each_method_over_its_sets(sweep, tmp_path):
+    parts = across_sets([Ranking(cohort) for cohort in cohorts(sweep.values())])
+    publish(Page("", "", "", [], [Section("", parts)]), tmp_path)
     iqm = read_csv(tmp_path / "all_iqm.csv")
-    for row, lr in zip(iqm.itertuples(), "12", strict=False):
+    for row, lr in zip(iqm.itertuples(), "21", strict=False):
         leads = [sharpe(run) - sharpe(run, "equal_weight") for name, run in sweep.items() if name[2] == lr]
         assert (row.runs, row.estimate) == pytest.approx((4, stats.trim_mean(leads, 0.25)))
         assert row.low_with_dates < row.low < row.estimate < row.high < row.high_with_dates
     rule = iqm.set_index("method").loc["momentum"]
     assert np.isnan(rule["low"]) and rule["low_with_dates"] < rule["estimate"]
-    assert read_csv(tmp_path / "set2_improvement.csv")["estimate"].max() == 1
+    assert read_csv(tmp_path / "all_improvement.csv")["estimate"][0] == 1
     pairs = read_csv(tmp_path / "all_pairs.csv").set_index(["method", "rival"])["estimate"]
-    assert pairs[iqm["method"][1], iqm["method"][0]] == 1
+    assert pairs[iqm["method"][0], iqm["method"][1]] == 1
 
-    for name in (path.stem for path in tmp_path.glob("*.png")):
-        pdf = (tmp_path / f"{name}.pdf").read_bytes()
+    for name in "iqm", "profiles", "improvement":
+        pdf = (tmp_path / f"all_{name}.pdf").read_bytes()
         assert pdf.startswith(b"%PDF") and b"/FontFile2" in pdf and b"/Subtype /Image" not in pdf
-    assert f"{iqm['estimate'][1]:+.3f}" in (tmp_path / "all_iqm.tex").read_text(encoding="utf-8")
-    assert (tmp_path / "marl_eval.json").read_text() == marl_eval(sweep.values())
+    assert f"{iqm['estimate'][0]:+.3f}" in (tmp_path / "all_iqm.tex").read_text(encoding="utf-8")
 
 
 def test_the_marl_eval_file_keeps_every_runs_test_result(sweep):

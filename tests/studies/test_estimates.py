@@ -42,10 +42,14 @@ def finished(tmp_path_factory):
     return {Case(labels, {}): Run.open(root / str(number)) for number, (labels, _) in enumerate(made)}
 
 
-def drawn(finished, kind="table", **keys):
+def shown(finished, kind, **keys):
     exhibit = {"kind": kind, "name": "it", "caption": "C.", "where": {"group": "team"}} | keys
     study = parse(Study, {"title": "", "question": "", "groups": {"g": {}}, "sections": {"S": [exhibit]}}, "")
-    (part,) = presentation(study, finished).sections[0].parts
+    return presentation(study, finished).sections[0].parts
+
+
+def drawn(finished, kind="table", **keys):
+    (part,) = shown(finished, kind, **keys)
     return part
 
 
@@ -166,6 +170,21 @@ def test_the_share_of_variance_is_that_of_a_one_way_anova():
     f = stats.f_oneway(*(values[labels == label] for label in range(3))).statistic
     expected = {"share": 2 * f / (2 * f + 9), "chance": 2 / 11, "correlation": stats.pearsonr(values, labels)[0]}
     assert explained(values, labels) == pytest.approx(expected)
+
+
+def test_the_iqm_pools_the_tasks_and_leaves_out_a_method_that_lacks_one(finished):
+    partial = {Case({"group": "rule", "skill": 0}, {}): runs(finished, group="rule")[0]}
+    keys = {"values": "cagr", "rows": "group", "over": "skill", "where": {"skill": [0, 4]}}
+    table, _, note = shown(finished | partial, "iqm", **keys)
+    assert note.endswith("lack runs on some task: rule.")
+    growth = [run.metrics["test"]["combined"]["cagr"] for run in runs(finished, group="team")]
+    assert table.data["estimate"].tolist() == pytest.approx([stats.trim_mean(growth, 0.25)])
+
+
+def test_improvement_counts_the_pairs_of_runs_that_are_won(finished):
+    table, _ = shown(finished, "improvement", values="sharpe", rows="skill", versus={"skill": 0})
+    plain, skilled = ([run.metrics["test"]["combined"]["sharpe"] for run in runs(finished, skill=n)] for n in SKILLS)
+    assert table.data["estimate"].tolist() == pytest.approx([stats.mannwhitneyu(skilled, plain).statistic / 9])
 
 
 def test_an_exhibit_without_results_says_so(finished):

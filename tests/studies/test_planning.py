@@ -8,7 +8,7 @@ import yaml
 
 from benchmarl_pm.core.configuration import CONF, compose
 from benchmarl_pm.core.errors import InputError
-from benchmarl_pm.studies.cases import cases_of, planned, spelt
+from benchmarl_pm.studies.cases import cases_of, for_newcomer, planned, spelt
 from benchmarl_pm.studies.definition import find_study, read_study
 from benchmarl_pm.studies.exhibits import check_exhibits
 from benchmarl_pm.studies.study import run_study
@@ -82,6 +82,38 @@ def test_an_override_that_names_an_axis_replaces_its_values(file):
     assert list(runs) == [f"group=learners penalty=none seed={seed}" for seed in (4, 5)]
 
 
+def test_an_override_after_a_label_reaches_only_those_runs_and_wins(file):
+    runs = plan(file(), "heavy,momentum:task.caveat='a:b=c'", "task.caveat=all", "classical:task.cost_bps=9", "seed=0")
+    tasks = [compose(run)["task"] for run in runs.values()]
+    assert [(task["caveat"], task["cost_bps"]) for task in tasks] == [
+        ("all", 2),
+        ("a:b=c", 3),
+        ("a:b=c", 9),
+        ("all", 9),
+    ]
+
+
+def test_a_tilde_leaves_labels_out(file):
+    runs = plan(file(), "~penalty=heavy", "~seed=0,2", "~algorithm=momentum")
+    assert list(runs) == ["group=learners penalty=none seed=1", "group=classical algorithm=equal_weight"]
+
+
+def test_the_benchmark_says_how_to_give_the_futures_their_data():
+    with pytest.raises(InputError, match=r"task=futures.*data\.path is required.*LABEL:key=value"):
+        plan(find_study("benchmark"), "algorithm=hrp")
+    runs = plan(find_study("benchmark"), "algorithm=hrp", "futures:data.path=f.csv")
+    assert [compose(run)["data"]["source"] for run in runs.values()] == ["yahoo", "french", "files", "yahoo"]
+
+
+def test_a_newcomer_that_learns_gets_the_benchmarks_seeds_and_budget():
+    study = read_study(find_study("benchmark"))
+    mine, overrides = for_newcomer(study, "mine", ["preset=recommended", "task=sectors"], None)
+    cases = planned(mine, overrides, False, None)
+    assert [str(case) for case in cases] == [f"group=learned task=sectors algorithm=mine seed={n}" for n in range(5)]
+    settings, budget = compose(cases[0].overrides()), study.groups["learned"].set["experiment.max_n_frames"]
+    assert (settings["algorithm"]["name"], settings["experiment"]["max_n_frames"]) == ("direct", budget)
+
+
 def test_the_small_setting_narrows_the_grid_and_the_command_line_wins_over_it(file):
     assert "experiment.max_n_frames=80" in plan(file(), small=True)["group=learners penalty=heavy seed=7"]
     runs = plan(file(), "experiment.max_n_frames=160", "seed=1", small=True)
@@ -136,6 +168,9 @@ def test_a_run_takes_the_folder_of_the_run_with_its_own_seed():
         ("[penalty, algorithm]", "algorithm", "mix results that differ in penalty"),
         ("values: sharpe", "values: sharpe, per: year", "mix results that differ in year"),
         ("values: sharpe", "values: sharpe, portfolios: [headline, benchmark]", "differ in portfolio"),
+        ("table, name: t, caption: C, values: sharpe", "iqm, name: t, caption: C, values: turnover", "more is better"),
+        ("kind: table", "kind: improvement, versus: {penalty: none}", "rows must be the one axis"),
+        ("title: T", "title: T\nnewcomer: penalty", "must be an axis of every group"),
     ],
 )
 def test_a_faulty_file_is_refused_before_any_run(file, tmp_path, old, new, message):
@@ -152,6 +187,13 @@ def test_a_faulty_file_is_refused_before_any_run(file, tmp_path, old, new, messa
         ("diversity.weight=0.5", "set by the axis penalty"),
         ("task.rebalance=daily,weekly", "not an axis"),
         ("group=clasical", "choose among learners, classical"),
+        ("hevy:task.impact=1", "names no label of this study"),
+        ("classical:experiment.lr=1", "no run of this study has the setting experiment.lr"),
+        ("heavy:task.cost_bps=1", "set by the axis penalty"),
+        ("heavy:seed=1", "chosen for the whole study"),
+        ("~penalty=hevy", "choose among none, heavy"),
+        ("~penalty", "names nothing to leave out"),
+        ("~group=learners,classical", "leave no run"),
     ],
 )
 def test_a_faulty_override_is_refused_before_any_run(file, tmp_path, override, message):

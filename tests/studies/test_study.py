@@ -1,5 +1,7 @@
 """Studies from start to finish, on synthetic prices."""
 
+import copy
+import functools
 import json
 
 import numpy as np
@@ -8,13 +10,18 @@ import pytest
 from scipy import stats
 
 from benchmarl_pm.cli import main
-from benchmarl_pm.core.configuration import CONF
+from benchmarl_pm.core.configuration import CONF, compose, folder_name
+from benchmarl_pm.pipeline import job
 from benchmarl_pm.results import wording
 from benchmarl_pm.results.run import Run
+from benchmarl_pm.studies import cases, study
 from benchmarl_pm.studies.definition import read_study
 from benchmarl_pm.studies.measures import MEASURES
 from benchmarl_pm.studies.observations import UNITS
 from benchmarl_pm.studies.study import run_study
+
+pytestmark = pytest.mark.usefixtures("no_reports", "blank_figures")
+remembered = functools.cache(compose)
 
 # The exhibits whose groups the small setting leaves out.
 NOT_WHEN_SMALL = {
@@ -61,10 +68,26 @@ sections:
 """
 
 
+@pytest.fixture
+def no_launcher(monkeypatch):
+    """Runs are carried out one after another and composed once, since composing is most of a small study's time."""
+
+    def run_grid(runs, overrides, out, config_dir):
+        folders = [out / folder_name(",".join(run)) for run in runs]
+        for run, folder in zip(runs, folders, strict=True):
+            job.run(composed(run), folder)
+        return folders
+
+    monkeypatch.setattr(cases, "compose", composed)
+    monkeypatch.setattr(study, "run_grid", run_grid)
+
+
+def composed(overrides, config_dir=None):
+    return copy.deepcopy(remembered(tuple(overrides)))
+
+
 @pytest.mark.parametrize("path", sorted((CONF / "study").glob("*.yaml")), ids=lambda path: path.stem)
-def test_a_shipped_study_runs_small_and_draws_its_exhibits(path, tmp_path, monkeypatch, request):
-    if all(exhibit.kind != "from_report" for exhibit in read_study(path).exhibits):
-        request.getfixturevalue("no_reports")
+def test_a_shipped_study_runs_small_and_draws_its_exhibits(path, tmp_path, monkeypatch, no_launcher):
     monkeypatch.chdir(tmp_path)
     main(["study", path.stem, "--small"])
     out = tmp_path / "runs" / f"{path.stem}_small"
@@ -99,7 +122,7 @@ def test_a_users_own_study_runs_resumes_and_reports_its_runs(tmp_path):
     assert all(text in page for text in ("&lt;b&gt;Mine", "A paragraph.", ">Schedule<", budget[0]))
 
 
-def test_foresight_is_measured_against_the_best_asset_of_each_day(tmp_path, no_reports):
+def test_foresight_is_measured_against_the_best_asset_of_each_day(tmp_path, no_launcher):
     out = run_study("foresight", ["task.action_scale=300"], tmp_path, small=True)
     run = Run.open(next(out.glob("runs/*/metrics.json")).parent)
     closes = pd.read_parquet(run.folder / "prices.parquet").pivot(index="date", columns="ticker", values="close")
@@ -108,7 +131,7 @@ def test_foresight_is_measured_against_the_best_asset_of_each_day(tmp_path, no_r
     assert share == pytest.approx(np.log1p(run.metrics["test"]["combined"]["total_return"]) / best)
 
 
-def test_the_manuals_example_runs_and_its_list_of_values_is_complete(tmp_path, no_reports):
+def test_the_manuals_example_runs_and_its_list_of_values_is_complete(tmp_path, no_launcher):
     manual = (CONF.parent / "docs/studies.md").read_text(encoding="utf-8")
     (tmp_path / "example.yaml").write_text(manual.split("```yaml")[1].split("```")[0], encoding="utf-8")
     out = run_study(str(tmp_path / "example.yaml"), ["task.test=[2015-01-01,2015-03-31]"], tmp_path, small=True)
@@ -117,7 +140,7 @@ def test_the_manuals_example_runs_and_its_list_of_values_is_complete(tmp_path, n
     assert {name for unit in UNITS.values() for name in unit.measures} == set(MEASURES)
 
 
-def test_decades_double_fees_and_the_deflated_ratio_against_pandas(tmp_path, no_reports):
+def test_decades_double_fees_and_the_deflated_ratio_against_pandas(tmp_path, no_launcher):
     settings = {"data": "synthetic", "algorithm": "momentum", "task.test": ["2019-01-01", "2020-12-31"]}
     shared = {"kind": "table", "caption": "", "rows": "task.cost_bps"}
     exhibits = [
@@ -125,8 +148,8 @@ def test_decades_double_fees_and_the_deflated_ratio_against_pandas(tmp_path, no_
         shared | {"name": "whole", "values": ["sharpe", "sharpe_at_double_fees", "deflated_sharpe"], "trials": 50},
     ]
     groups = {"rule": {"set": settings, "vary": {"task.cost_bps": [10, 20]}}}
-    study = {"title": "", "question": "", "groups": groups, "sections": {"All": exhibits}}
-    (path := tmp_path / "study.yaml").write_text(json.dumps(study))
+    content = {"title": "", "question": "", "groups": groups, "sections": {"All": exhibits}}
+    (path := tmp_path / "study.yaml").write_text(json.dumps(content))
     out = run_study(str(path), [], tmp_path / "out")
     excess = Run.open(out / "runs" / pd.read_csv(out / "runs.csv")["folder"][0]).excess()["momentum"]
     decades = pd.read_csv(out / "decades.csv").set_index(["task.cost_bps", "decade"])["estimate"]
