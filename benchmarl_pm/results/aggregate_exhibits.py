@@ -113,6 +113,7 @@ class Methods:
             axes.plot(thresholds, shares, color=figures.GREY, alpha=0.3, linewidth=0.6, drawstyle="steps-post")
             _profile(axes, thresholds, list(curves.values())[place], figures.BLUE, label)
             axes.set_title(label)
+            axes.locator_params("x", nbins=4)
             axes.tick_params(labelleft=place % columns == 0, labelbottom=place + columns >= len(curves))
         for spare in grid[len(curves) :]:
             spare.set_visible(False)
@@ -144,9 +145,11 @@ def _dots(found: Mapping[str, Interval], wider: Mapping[str, Interval], label: s
     ticks = figures.shorten(list(found))
     figure, (axes,) = figures.canvas(max(2.2, 1.1 + 0.25 * len(found)), left=figures.margin_for(ticks))
     axes.axvline(line_at, color=figures.INK, linewidth=0.8)
-    for intervals, width, colour in (wider, 1, figures.GREY), (found, 4, figures.SKY):
+    for intervals, width, colour, over in (wider, 1, figures.GREY, "seeds and dates"), (found, 4, figures.SKY, "seeds"):
         lows, highs = [each.low for each in intervals.values()], [each.high for each in intervals.values()]
-        axes.hlines(range(len(intervals)), lows, highs, colors=colour, linewidth=width)
+        if np.isfinite(lows).any():
+            axes.hlines(range(len(lows)), lows, highs, colors=colour, linewidth=width, label=f"95% over {over}")
+            figures.legend(axes)
     axes.scatter([each.estimate for each in found.values()], range(len(found)), color=figures.BLUE, s=22, zorder=3)
     axes.set_yticks(range(len(found)), ticks)
     axes.set(xlabel=label, ylim=(len(found) - 0.4, -0.6))

@@ -28,11 +28,13 @@ class Scores:
     date_margin: float = np.nan  # the half-width of a task's interval over dates, as a mean over tasks
 
     @classmethod
-    def of(cls, by_task: Sequence[ArrayLike], trained: bool = True, date_margin: float = np.nan) -> Scores:
+    def of(cls, by_task: Sequence[ArrayLike], trained: bool = True, date_margins: Sequence[float] = ()) -> Scores:
         """A run with no score, such as a ruined one, ranks last: leaving it out would flatter the method."""
         scores = [np.array(runs, float) for runs in by_task]
         scores = [np.where(np.isnan(runs), -np.inf, runs) for runs in scores]
-        return cls(scores, trained or any(len(set(runs)) > 1 for runs in scores), date_margin)
+        is_seeded = trained or any(len(set(runs)) > 1 for runs in scores)
+        margins = [margin for margin in date_margins if np.isfinite(margin)]  # a task with a ruin has none
+        return cls(scores, is_seeded, float(np.mean(margins)) if margins else np.nan)
 
     @property
     def runs(self) -> int:

@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from benchmarl_pm.portfolio.record import EQUAL_WEIGHT
 from benchmarl_pm.results.aggregate_exhibits import Methods
 from benchmarl_pm.results.aggregates import Scores, is_trained
@@ -68,5 +66,4 @@ def _sharpes(groups: Sequence[Group]) -> Scores:
 def _leads(groups: Sequence[Group]) -> Scores:
     leads = [group.values("sharpe") - group.values("sharpe", portfolio=EQUAL_WEIGHT) for group in groups]
     dates = [group.over_dates(EQUAL_WEIGHT) for group in groups]
-    margin = float(np.mean([each.high - each.estimate for each in dates]))
-    return Scores.of(leads, is_trained(groups[0].runs[0]), margin)
+    return Scores.of(leads, is_trained(groups[0].runs[0]), [each.high - each.estimate for each in dates])

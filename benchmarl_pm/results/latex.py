@@ -61,7 +61,7 @@ def latex(table: Table, warning: str = "") -> str:
             r"% Needs \usepackage{booktabs,graphicx}",
             r"\begin{table}",
             r"\centering",
-            caption,
+            caption + r"\smallskip",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{columns}}}",
             *head,

@@ -1,6 +1,5 @@
 """The exhibits that sum up each method over seeds and tasks: `iqm`, `profiles` and `improvement`."""
 
-import numpy as np
 import pandas as pd
 
 from benchmarl_pm.results.aggregate_exhibits import Methods
@@ -51,5 +50,5 @@ def _scores(tasks: list[pd.DataFrame], measure: str, with_dates: bool) -> Scores
     """A run's agents count as one sample."""
     first = tasks[0].iloc[0]
     trained = first[TRAINED] if first[RUN] is None else is_trained(first[RUN])
-    margin = float(np.mean([date_margin(task, measure) for task in tasks])) if with_dates else np.nan
-    return Scores.of([task.groupby(SEED)[VALUE].mean(skipna=False) for task in tasks], bool(trained), margin)
+    margins = [date_margin(task, measure) for task in tasks] if with_dates else []
+    return Scores.of([task.groupby(SEED)[VALUE].mean(skipna=False) for task in tasks], bool(trained), margins)

@@ -102,9 +102,9 @@ class Published:
                     )
             here, there = (wording.number(each["equal_weight_sharpe"], ".3f") for each in (own, theirs))
             if own["prices"] != theirs["prices"] or here != there:
-                what = "prices are" if own["prices"] != theirs["prices"] else "schedule or mandate is"
+                what = "prices" if own["prices"] != theirs["prices"] else "costs, schedule or limits"
                 notes.append(
-                    f"{task}: the newcomer's {what} not the same as the published runs'. "
+                    f"{task}: the newcomer's {what} are not the same as the published runs'. "
                     f"Equal weight's Sharpe ratio is {here} in its runs, and {there} in those."
                 )
             if own["frames"] > (budget := others["frames"].max()):

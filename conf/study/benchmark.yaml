@@ -60,7 +60,7 @@ small:
 
 newcomer: algorithm # --new sets one more beside the scores in benchmark.csv
 
-labels: {sectors: Sectors, industries: Industries, futures: Futures, shared_market: Shared market}
+labels: {sectors: Sectors, sector_pm: Sectors, industries: Industries, futures: Futures, shared_market: Shared market}
 
 sections:
   By task:

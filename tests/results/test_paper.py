@@ -60,7 +60,7 @@ def test_a_ruined_run_ranks_last():
 
 
 def test_one_run_is_certain_about_seeds_only_if_it_has_none():
-    rule, one_seed = (Scores.of([[1], [2]], is_trained, date_margin=0.3) for is_trained in (False, True))
+    rule, one_seed = (Scores.of([[1], [2]], is_trained, [0.3, np.nan]) for is_trained in (False, True))
     assert np.isnan([interquartile_mean(each).low for each in (rule, one_seed)]).all()
     assert with_dates(interquartile_mean(rule), rule).low == pytest.approx(1.2)
     assert np.isnan(with_dates(interquartile_mean(one_seed), one_seed).low)

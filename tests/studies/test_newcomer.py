@@ -7,14 +7,17 @@ from pandas.testing import assert_frame_equal
 
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.spreadsheet import read_csv
+from benchmarl_pm.studies.cases import cases_of
+from benchmarl_pm.studies.definition import find_study, read_study
 from benchmarl_pm.studies.study import run_study
 from tests.making import without_reports
 
-pytestmark = pytest.mark.usefixtures("no_reports", "blank_figures")
+pytestmark = pytest.mark.usefixtures("no_reports", "blank_figures", "no_launcher")
 STUDY = """
 title: T
 question: Q
-set: {data: synthetic, task.tickers: [A, B, C], task.train: null, task.validation: null, task.test: [2015-01-01, 2015-03-31]}
+set: {data: synthetic, task.tickers: [A, B, C], task.train: null, task.validation: null,
+  task.test: [2015-01-01, 2015-03-31]}
 newcomer: algorithm
 groups:
   rules:
@@ -23,7 +26,8 @@ sections:
   S:
     - {kind: table, name: table, caption: C, values: [sharpe, turnover], rows: algorithm, columns: task.cost_bps}
     - {kind: iqm, name: iqm, caption: C, values: over_equal_weight, rows: algorithm, over: task.cost_bps}
-    - {kind: improvement, name: wins, caption: C, values: sharpe, rows: algorithm, over: task.cost_bps, versus: {algorithm: equal_weight}}
+    - {kind: improvement, name: wins, caption: C, values: sharpe, rows: algorithm, over: task.cost_bps,
+      versus: {algorithm: equal_weight}}
 """
 
 
@@ -77,3 +81,14 @@ def test_scores_that_are_missing_or_are_no_scores_are_refused(tmp_path):
     path.with_suffix(".csv").write_text("algorithm,sharpe\nhrp,1\n")
     with pytest.raises(InputError, match="lack the column seed"):
         run_study(str(path), ["algorithm=hrp"], tmp_path / "out", new="hrp")
+
+
+def test_the_benchmarks_published_scores_are_of_the_study_as_it_stands():
+    path = find_study("benchmark")
+    if not path.with_suffix(".csv").exists():
+        pytest.skip("no scores have been published")
+    cases, scores = cases_of(read_study(path)), read_csv(path.with_suffix(".csv")).query("measure == 'sharpe'")
+    assert set(scores[["task", "algorithm", "seed", "frames"]].itertuples(index=False)) == {
+        (labels["task"], labels["algorithm"], labels.get("seed", 0), settings.get("experiment.max_n_frames", 0))
+        for labels, settings in ((case.labels, case.settings) for case in cases)
+    }

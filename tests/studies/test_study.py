@@ -1,7 +1,5 @@
 """Studies from start to finish, on synthetic prices."""
 
-import copy
-import functools
 import json
 
 import numpy as np
@@ -10,18 +8,15 @@ import pytest
 from scipy import stats
 
 from benchmarl_pm.cli import main
-from benchmarl_pm.core.configuration import CONF, compose, folder_name
-from benchmarl_pm.pipeline import job
+from benchmarl_pm.core.configuration import CONF
 from benchmarl_pm.results import wording
 from benchmarl_pm.results.run import Run
-from benchmarl_pm.studies import cases, study
 from benchmarl_pm.studies.definition import read_study
 from benchmarl_pm.studies.measures import MEASURES
 from benchmarl_pm.studies.observations import UNITS
 from benchmarl_pm.studies.study import run_study
 
 pytestmark = pytest.mark.usefixtures("no_reports", "blank_figures")
-remembered = functools.cache(compose)
 
 # The exhibits whose groups the small setting leaves out.
 NOT_WHEN_SMALL = {
@@ -66,24 +61,6 @@ sections:
       values: [sharpe, over_equal_weight, over_benchmark, turnover]
       rows: [group, task.rebalance]
 """
-
-
-@pytest.fixture
-def no_launcher(monkeypatch):
-    """Runs are carried out one after another and composed once, since composing is most of a small study's time."""
-
-    def run_grid(runs, overrides, out, config_dir):
-        folders = [out / folder_name(",".join(run)) for run in runs]
-        for run, folder in zip(runs, folders, strict=True):
-            job.run(composed(run), folder)
-        return folders
-
-    monkeypatch.setattr(cases, "compose", composed)
-    monkeypatch.setattr(study, "run_grid", run_grid)
-
-
-def composed(overrides, config_dir=None):
-    return copy.deepcopy(remembered(tuple(overrides)))
 
 
 @pytest.mark.parametrize("path", sorted((CONF / "study").glob("*.yaml")), ids=lambda path: path.stem)
