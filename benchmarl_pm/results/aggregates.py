@@ -13,8 +13,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from benchmarl_pm.portfolio.statistics import LEVEL, Interval
-from benchmarl_pm.results.run import Run
-from benchmarl_pm.results.verdicts import is_one_seed
 
 RESAMPLES = 5000
 
@@ -44,11 +42,6 @@ class Scores:
     def lacks_seeds(self) -> bool:
         """Whether some task has a single seed, which says nothing of how the others would do."""
         return self.is_seeded and min(map(len, self.by_task)) < 2
-
-
-def is_trained(run: Run) -> bool:
-    """Whether its result comes from a trained policy, and so depends on a seed."""
-    return is_one_seed([run])
 
 
 def interquartile_mean(scores: Scores) -> Interval:

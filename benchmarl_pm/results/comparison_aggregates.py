@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from benchmarl_pm.portfolio.record import EQUAL_WEIGHT
 from benchmarl_pm.results.aggregate_exhibits import Methods
-from benchmarl_pm.results.aggregates import Scores, is_trained
+from benchmarl_pm.results.aggregates import Scores
 from benchmarl_pm.results.page import Picture, Table
-from benchmarl_pm.results.pooling import Group, methods
+from benchmarl_pm.results.pooling import Group, is_trained, methods
 from benchmarl_pm.results.ranking import Ranking
 
 MOST_METHODS = 24
@@ -33,7 +33,8 @@ def across_sets(rankings: Sequence[Ranking]) -> Parts:
     )
     if absent := [label for label in found if label not in complete]:
         opening += f" Left out, since they lack runs in some set: {'; '.join(absent)}."
-    return [opening, *_parts(complete, "all_")]
+    parts = _parts(complete, "all_")
+    return [opening, *parts] if parts else []
 
 
 def _parts(groups: Mapping[str, Sequence[Group]], prefix: str) -> Parts:

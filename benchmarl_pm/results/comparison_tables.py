@@ -7,7 +7,6 @@ import pandas as pd
 
 from benchmarl_pm.portfolio.record import BENCHMARK, COST_LEVELS, EQUAL_WEIGHT
 from benchmarl_pm.results import wording
-from benchmarl_pm.results.aggregates import Scores, interquartile_mean
 from benchmarl_pm.results.folder import flatten
 from benchmarl_pm.results.intervals import Pooled, pool
 from benchmarl_pm.results.page import Table
@@ -114,8 +113,8 @@ def pooled(ranking: Ranking, prefix: str) -> list[Table]:
         if (sharpe := found["test.sharpe"]).count > 1:
             bounds = f"{number(sharpe.low, '.3f')} to {number(sharpe.high, '.3f')}"
             middle = {"Mean": number(sharpe.mean, ".3f"), "95% interval of the mean": bounds}
-            iqm = interquartile_mean(Scores.of([group.values("sharpe")]))
-            spreads.append(name | {"Seeds": str(sharpe.count), **middle, "IQM": wording.interval(asdict(iqm), ".3f")})
+            iqm = {"estimate": sharpe.iqm, "low": sharpe.iqm_low, "high": sharpe.iqm_high}
+            spreads.append(name | {"Seeds": str(sharpe.count), **middle, "IQM": wording.interval(iqm, ".3f")})
         row = name | {f"{bps} bp": number(found[f"test.sharpe_at_bps.{bps}"].mean, ".3f") for bps in COST_LEVELS}
         if "test.break_even_bps" in found:
             row["Fee that ends the edge (bp)"] = wording.break_even(found["test.break_even_bps"].iqm)

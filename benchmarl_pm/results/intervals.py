@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from benchmarl_pm.portfolio.statistics import LEVEL, Interval, sharpe_interval
+from benchmarl_pm.results.aggregates import Scores, interquartile_mean
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class Pooled:
     iqm: float  # the interquartile mean
     low: float  # Student's 95% interval of the mean; NaN for one seed
     high: float
+    iqm_low: float = np.nan  # the bootstrap's 95% interval of the interquartile mean
+    iqm_high: float = np.nan
 
     @property
     def margin(self) -> float:
@@ -32,12 +35,12 @@ def pool(values: ArrayLike) -> Pooled:
     ordered = ordered[np.isfinite(ordered)]
     if not (count := len(ordered)):
         return Pooled(0, np.nan, np.nan, np.nan, np.nan)
-    mean, middle, margin = float(ordered.mean()), ordered[count // 4 : count - count // 4], np.nan
+    mean, iqm, margin = float(ordered.mean()), interquartile_mean(Scores.of([ordered])), np.nan
     if count > 1:
         from scipy.special import stdtrit  # slow to import, and a single run has no use for it
 
         margin = float(stdtrit(count - 1, (1 + LEVEL) / 2) * ordered.std(ddof=1) / np.sqrt(count))
-    return Pooled(count, mean, float(middle.mean()), mean - margin, mean + margin)
+    return Pooled(count, mean, iqm.estimate, mean - margin, mean + margin, iqm.low, iqm.high)
 
 
 def over_dates(weighted: Iterable[tuple[pd.Series, float]], bars_per_year: float) -> Interval:

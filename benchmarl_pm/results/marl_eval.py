@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarl_pm.results.aggregates import is_trained
-from benchmarl_pm.results.pooling import Group, cohorts, methods, partition, task_labels, without_copies
+from benchmarl_pm.results.pooling import Group, cohorts, is_trained, methods, partition, task_labels, without_copies
 from benchmarl_pm.results.run import Run
 
 FILE = "marl_eval.json"

@@ -153,7 +153,7 @@ def methods(sets: Sequence[Sequence[Run]]) -> dict[str, dict[int, Group]]:
 
 def task_labels(sets: Sequence[Sequence[Run]]) -> list[str]:
     """For each cohort, its task's name and whatever tells it from the other cohorts of that name."""
-    labels = {}
+    labels: dict[Run, str] = {}
     firsts = [cohort[0] for cohort in sets]
     for family in partition(firsts, _task):
         faced = [
@@ -163,6 +163,11 @@ def task_labels(sets: Sequence[Sequence[Run]]) -> list[str]:
         ]
         labels |= {run: label for run, (label, _) in zip(family, _labelled(_task(family[0]), faced), strict=True)}
     return [labels[run] for run in firsts]
+
+
+def is_trained(run: Run) -> bool:
+    """Whether its result comes from a trained policy, and so depends on a seed."""
+    return run.learner or run.flat_settings.get("algorithm.mode") == "policy"
 
 
 def _algorithm(run: Run) -> str:

@@ -3,8 +3,9 @@
 import pandas as pd
 
 from benchmarl_pm.results.aggregate_exhibits import Methods
-from benchmarl_pm.results.aggregates import Scores, is_trained
+from benchmarl_pm.results.aggregates import Scores
 from benchmarl_pm.results.page import Picture, Table
+from benchmarl_pm.results.pooling import is_trained
 from benchmarl_pm.studies.cases import SEED
 from benchmarl_pm.studies.definition import Exhibit
 from benchmarl_pm.studies.estimates import TRAINED, date_margin, parts

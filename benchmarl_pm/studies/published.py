@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import pandas as pd
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.portfolio.record import EQUAL_WEIGHT
 from benchmarl_pm.results import wording
-from benchmarl_pm.results.aggregates import is_trained
+from benchmarl_pm.results.pooling import is_trained
 from benchmarl_pm.results.run import Run
 from benchmarl_pm.spreadsheet import read_csv
 from benchmarl_pm.studies.cases import GROUP, SEED, Case
@@ -38,7 +39,7 @@ def scores_of(study: Study, finished: Finished) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def _terms(run: Run) -> dict[str, object]:
+def _terms(run: Run) -> dict[str, Any]:
     costs = f"{wording.costs(run.terms)} and a lag of {run.terms['execution_lag']}"
     return {
         "trained": is_trained(run),

@@ -1,6 +1,7 @@
 import json
 import shutil
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -33,7 +34,9 @@ def test_pooling_agrees_with_scipy():
     found = pool([*values, None, np.nan])
     assert (found.count, found.mean, found.iqm) == pytest.approx((10, values.mean(), stats.trim_mean(values, 0.25)))
     assert (found.low, found.high) == pytest.approx(stats.t.interval(0.95, 9, values.mean(), stats.sem(values)))
-    assert np.isnan(pool([1.0]).low)
+    middle = stats.bootstrap([values], partial(stats.trim_mean, proportiontocut=0.25), method="percentile", rng=0)
+    assert (found.iqm_low, found.iqm_high) == pytest.approx(tuple(middle.confidence_interval), abs=0.08)
+    assert np.isnan([pool([1.0]).low, pool([1.0]).iqm_low]).all()
 
 
 def test_a_sweep_is_pooled_and_its_best_is_chosen_on_validation(tmp_path, capsys):
