@@ -107,8 +107,7 @@ def planned(study: Study, overrides: Sequence[str], small: bool, config_dir: Pat
         among = [case for case in (chosen if change in changes.settings else everything) if change.reaches(case.labels)]
         if among and not any(change.override in _applicable(case, extra, settings_of) for case in among):
             raise InputError(f"no run of this study has the setting {change.key}: check its spelling")
-    # Runs that differ only in the values of settings stand or fall together.
-    for case in {(*map(key_of, case.overrides()), *_choices(case.overrides())): case for case in cases}.values():
+    for case in _representatives(cases):
         try:
             settings_of(*case.overrides())
         except InputError as error:
@@ -153,6 +152,22 @@ def _narrowed(study: Study, chosen: Mapping[str, list[Any]]) -> Study:
         }
         groups[name] = replace(spec, vary=vary)
     return replace(study, groups=groups)
+
+
+def _representatives(cases: Sequence[Case]) -> Iterator[Case]:
+    """Enough cases to show whether all compose, which is slow to find out.
+
+    That turns on which files and keys are named, and not on values. It is settled for the task and for the rest apart.
+    """
+    seen: set[frozenset[str]] = set()
+    for case in cases:
+        overrides = case.overrides()
+        names = {*map(key_of, overrides), *_choices(overrides)}
+        of_task = frozenset(name for name in names if name.startswith(("task", "data", "protocol")))
+        of_algorithm = frozenset(name for name in names if not name.startswith(("task", "data")))
+        if not {of_task, of_algorithm} <= seen:
+            yield case
+        seen |= {of_task, of_algorithm}
 
 
 def _require_known_labels(changes: Changes, cases: Sequence[Case]) -> None:

@@ -20,7 +20,15 @@ groups:
       seed: *seeds
 
 small:
-  set: {data: synthetic, experiment.on_policy_collected_frames_per_batch: 160, experiment.max_n_frames: 160}
+  set:
+    data: synthetic
+    task.tickers: [A, B, C]
+    task.train: [2022-01-01, 2022-12-31]
+    task.validation: [2023-10-01, 2023-12-31]
+    task.test: [2024-01-01, 2024-03-31]
+    experiment.on_policy_collected_frames_per_batch: 160
+    experiment.max_n_frames: 160
+    protocol.seeds: 1
   vary: {task: bigtech6, seed: 0}
 
 labels: {setting: Setting, task: Universe, benchmark: S&P 500}

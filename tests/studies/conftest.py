@@ -3,7 +3,7 @@ import functools
 from unittest import mock
 
 import pytest
-from matplotlib.figure import Figure
+from matplotlib.backend_bases import FigureCanvasBase
 
 from benchmarl_pm.core.configuration import compose, folder_name
 from benchmarl_pm.pipeline import job
@@ -15,7 +15,7 @@ remembered = functools.cache(compose)
 @pytest.fixture(scope="module")
 def blank_figures():
     """Figures are built, but their files are empty. test_estimates.py turns each kind into pixels."""
-    with mock.patch.object(Figure, "savefig"):
+    with mock.patch.object(FigureCanvasBase, "print_figure"):
         yield
 
 
