@@ -112,8 +112,9 @@ def pooled(ranking: Ranking, prefix: str) -> list[Table]:
         means.append(row)
         if (sharpe := found["test.sharpe"]).count > 1:
             bounds = f"{number(sharpe.low, '.3f')} to {number(sharpe.high, '.3f')}"
-            middle = {"Mean": number(sharpe.mean, ".3f"), "Interquartile mean": number(sharpe.iqm, ".3f")}
-            spreads.append(name | {"Seeds": str(sharpe.count), **middle, "95% interval of the mean": bounds})
+            middle = {"Mean": number(sharpe.mean, ".3f"), "95% interval of the mean": bounds}
+            iqm = {"estimate": sharpe.iqm, "low": sharpe.iqm_low, "high": sharpe.iqm_high}
+            spreads.append(name | {"Seeds": str(sharpe.count), **middle, "IQM": wording.interval(iqm, ".3f")})
         row = name | {f"{bps} bp": number(found[f"test.sharpe_at_bps.{bps}"].mean, ".3f") for bps in COST_LEVELS}
         if "test.break_even_bps" in found:
             row["Fee that ends the edge (bp)"] = wording.break_even(found["test.break_even_bps"].iqm)

@@ -1,5 +1,7 @@
+import json
 import shutil
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -32,7 +34,9 @@ def test_pooling_agrees_with_scipy():
     found = pool([*values, None, np.nan])
     assert (found.count, found.mean, found.iqm) == pytest.approx((10, values.mean(), stats.trim_mean(values, 0.25)))
     assert (found.low, found.high) == pytest.approx(stats.t.interval(0.95, 9, values.mean(), stats.sem(values)))
-    assert np.isnan(pool([1.0]).low)
+    middle = stats.bootstrap([values], partial(stats.trim_mean, proportiontocut=0.25), method="percentile", rng=0)
+    assert (found.iqm_low, found.iqm_high) == pytest.approx(tuple(middle.confidence_interval), abs=0.08)
+    assert np.isnan([pool([1.0]).low, pool([1.0]).iqm_low]).all()
 
 
 def test_a_sweep_is_pooled_and_its_best_is_chosen_on_validation(tmp_path, capsys):
@@ -58,9 +62,12 @@ def test_a_sweep_is_pooled_and_its_best_is_chosen_on_validation(tmp_path, capsys
     assert list(ranking["over_equal_weight.low"] > 0) == [False, True]
     pooled = read_csv(out / "pooled.csv").query("metric == 'test.sharpe'")
     assert list(pooled["mean"]) == pytest.approx(list(ranking["sharpe.estimate"]))
+    assert read_csv(out / "improvement.csv")["estimate"][1] == 1
+    ((_, algorithms),) = json.loads((out / "marl_eval.json").read_text())["portfolio"].items()
+    assert {name: len(runs) for name, runs in algorithms.items()} == dict.fromkeys(ranking["group"], 3)
     selection = read_csv(out / "selection.csv")
     assert (selection["best_run"][0], selection["trials"][0]) == (str(tmp_path / "runs/0.9/2"), 6)
-    assert [is_marked_synthetic(path) for path in out.glob("*.png")] == [True] * 3
+    assert [is_marked_synthetic(path) for path in out.glob("*.png")] == [True] * 6
     for text in capsys.readouterr().out, (out / "report.html").read_text():
         assert "Synthetic prices" in text
         assert f"unfinished: {tmp_path / 'runs/killed'}" in text
