@@ -66,6 +66,7 @@ def _parser() -> argparse.ArgumentParser:
     study = command("study", "Run a study's grid, then draw its tables and figures.", "NAME")
     study.add_argument("--out", type=Path, help="the study's folder (default: runs/NAME)")
     study.add_argument("--small", action="store_true", help="a quick, tiny version, to check that it runs")
+    study.add_argument("--new", metavar="LABEL", help="run one algorithm, and set it beside the published scores")
 
     data = command("data", "Fetch or read a task's prices, and describe them.", None)
     data.add_argument("--refresh", action="store_true", help="download again what is cached")
@@ -138,7 +139,7 @@ def _dispatch(args: argparse.Namespace, overrides: list[str]) -> None:
             with lasting_imports():
                 from benchmarl_pm.studies.study import run_study
 
-            run_study(args.subject, overrides, out=args.out, small=args.small, config_dir=args.config_dir)
+            run_study(args.subject, overrides, out=args.out, small=args.small, config_dir=args.config_dir, new=args.new)
         case "data":
             with lasting_imports():
                 from benchmarl_pm.pipeline.data_command import show_data

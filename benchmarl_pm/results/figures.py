@@ -1,8 +1,11 @@
 """The style that every figure shares. Nothing here touches pyplot or the caller's matplotlib settings."""
 
 import io
+import logging
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import matplotlib as mpl
@@ -30,6 +33,7 @@ _SIGNED = "RdBu"  # red below zero, and blue above
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a ticker such as $x$ is text
     "figure.dpi": 130,
+    "pdf.fonttype": 42,  # journals refuse the default, Type 3
     "font.size": 9.5,
     "axes.titlesize": 10,
     "axes.titlelocation": "left",
@@ -52,16 +56,30 @@ _STYLE: dict[Any, Any] = {
 
 def render(name: str, caption: str, draw: Callable[[], Figure], synthetic: bool) -> Picture:
     """Call `draw` in the shared style, and mark the figure if its prices are made up."""
-    defaults: dict[Any, Any] = {key: value for key, value in mpl.rcParamsDefault.items() if key != "backend"}
-    with mpl.rc_context(), warnings.catch_warnings():
-        mpl.rcParams.update(defaults | _STYLE)
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
+    with _styled():
         figure = draw()
         if synthetic:
             figure.text(0.995, 0.01, "SYNTHETIC PRICES", ha="right", va="bottom", color=RED, weight="bold")
         png = io.BytesIO()
         figure.savefig(png, format="png", metadata={"Software": None}, pil_kwargs={"compress_level": 3})
-    return Picture(name, caption, png.getvalue())
+    return Picture(name, caption, png.getvalue(), partial(_pdf, figure))
+
+
+def _pdf(figure: Figure) -> bytes:
+    logging.getLogger("fontTools").setLevel(logging.WARNING)  # or it lists every glyph that it embeds
+    pdf = io.BytesIO()
+    with _styled():
+        figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    return pdf.getvalue()
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
+    defaults: dict[Any, Any] = {key: value for key, value in mpl.rcParamsDefault.items() if key != "backend"}
+    with mpl.rc_context(), warnings.catch_warnings():
+        mpl.rcParams.update(defaults | _STYLE)
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
 
 
 def canvas(

@@ -2,7 +2,7 @@
 
 import base64
 import html
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,7 @@ class Picture:
     name: str  # of its file, less `.png`
     caption: str
     png: bytes
+    pdf: Callable[[], bytes] | None = None  # draws it again, as vectors
 
     @property
     def uri(self) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 
 from benchmarl_pm.portfolio.team import COMBINED
 from benchmarl_pm.results import wording
-from benchmarl_pm.results.pooling import Group
+from benchmarl_pm.results.pooling import Group, is_trained
 from benchmarl_pm.results.run import NOMINAL_BPS, Run, edge_key
 
 TRIAL_RATE = 5  # percent a year: the rate at which a lead must also hold, if the task has none
@@ -65,7 +65,7 @@ def notes_of(run: Run) -> list[str]:
 
 def is_one_seed(runs: Sequence[Run]) -> bool:
     """Whether `runs` test a single trained policy. Runs that each keep the best of several may keep the same one."""
-    if not (runs[0].learner or runs[0].flat_settings.get("algorithm.mode") == "policy"):
+    if not is_trained(runs[0]):
         return False
     seeds = {run.settings.get("seed") for run in runs}
     results = {json.dumps(run.metrics["test"][run.headline]) for run in runs}

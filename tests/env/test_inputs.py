@@ -59,3 +59,12 @@ def test_a_factor_may_end_with_its_asset(tmp_path):
     path = saved(panel, tmp_path)
     inputs, _ = load(*MARKET[1:], "task=stocks", "data=files", f"data.path='{path}'", f"task.factors=['{path}']")
     assert inputs.factors[-1, 2, 0] == panel.loc["2014-05-30", "C"]
+
+
+def test_a_column_of_returns_does_not_rescale_the_factor_beside_it(tmp_path):
+    market = load(*MARKET)[0].market
+    rng, index = np.random.default_rng(0), pd.MultiIndex.from_product([market.dates, market.tickers])
+    table = pd.DataFrame({"value": rng.uniform(1, 2, len(index)), "ret": rng.normal(0, 0.01, len(index))}, index)
+    table.to_csv(tmp_path / "factor.csv", index_label=["date", "ticker"])
+    factors = load(*MARKET, f"task.factors=['{tmp_path / 'factor.csv'}']", "task.publication_lag_days=0")[0].factors
+    np.testing.assert_allclose(factors.ravel(), table["value"])
