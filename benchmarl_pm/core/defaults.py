@@ -39,7 +39,10 @@ def default_of(key: str, settings: Settings) -> Any:
     default = _at(key, _shipped(settings))
     if not (isinstance(default, str) and "${" in default):
         return copy.deepcopy(default)
-    config = OmegaConf.create(escaped(settings))
+    named = {
+        group: values for group, values in settings.items() if group in f"{key} {default}"
+    }  # a config is slow to make
+    config = OmegaConf.create(escaped(named))
     OmegaConf.update(config, key, default)
     return OmegaConf.select(config, key)
 

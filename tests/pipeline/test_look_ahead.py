@@ -100,20 +100,17 @@ def write_inputs(folder, tamper):
 
 
 def changed(table):
+    """After the cut, two assets have no values, and every other series has different ones."""
+    table = table[(table["date"] <= CUT) | ~table["ticker"].isin(["A", "C"])]
     values = table.columns.difference(["date", "ticker"])
     noise = np.random.default_rng(1).uniform(0.9, 1.1, len(table))
     return table.assign(**{name: table[name] * np.where(table["date"] > CUT, noise, 1) for name in values})
 
 
-def blanked(table):
-    """All but one asset, which keeps the calendar going."""
-    return table[(table["date"] <= CUT) | (table["ticker"] == "E")]
-
-
 @pytest.fixture(scope="module")
 def worlds(tmp_path_factory):
     root = tmp_path_factory.mktemp("worlds")
-    tampers = {"real": lambda t: t, "changed": changed, "blanked": blanked, "cut": lambda t: t[t["date"] <= CUT]}
+    tampers = {"real": lambda t: t, "changed": changed, "cut": lambda t: t[t["date"] <= CUT]}
     for name, tamper in tampers.items():
         write_inputs(root / name, tamper)
         with pytest.MonkeyPatch.context() as patch:
@@ -146,11 +143,10 @@ def weights_until_the_cut(worlds, world, case, tmp_path, monkeypatch):
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_no_weight_depends_on_later_data(worlds, case, tmp_path, monkeypatch):
     real, whole = weights_until_the_cut(worlds, "real", case, tmp_path, monkeypatch)
-    for world in "changed", "blanked":
-        found, tampered = weights_until_the_cut(worlds, world, case, tmp_path, monkeypatch)
-        pd.testing.assert_frame_equal(found, real, atol=1e-9, rtol=0)
-        earned = (returns_until_the_cut(tmp_path / each) for each in (world, "real"))
-        pd.testing.assert_frame_equal(*earned, atol=1e-9, rtol=0)  # so no cost looks ahead either
+    found, tampered = weights_until_the_cut(worlds, "changed", case, tmp_path, monkeypatch)
+    pd.testing.assert_frame_equal(found, real, atol=1e-9, rtol=0)
+    earned = (returns_until_the_cut(tmp_path / world) for world in ("changed", "real"))
+    pd.testing.assert_frame_equal(*earned, atol=1e-9, rtol=0)  # so no cost looks ahead either
     assert not np.allclose(tampered, whole)
 
     # With nothing at all after the date, the weights to hold from its close are still the same.

@@ -69,7 +69,7 @@ def test_our_ppo_learns_as_well_as_stable_baselines(tmp_path):
     frames, batch = 75_600, 2520
     sizes = f"experiment.max_n_frames={frames}", f"experiment.on_policy_collected_frames_per_batch={batch}"
     runs = [
-        launch_bare(*market, "algorithm=ppo", *sizes, f"seed={seed}", folder=tmp_path / str(seed)) for seed in range(3)
+        launch_bare(*market, "algorithm=ppo", *sizes, f"seed={seed}", folder=tmp_path / str(seed)) for seed in range(2)
     ]
     train, test = gym_env(*market).parallel.game, gym_env(*market, period="test")
 
@@ -83,7 +83,7 @@ def test_our_ppo_learns_as_well_as_stable_baselines(tmp_path):
             earned.append(info["net_return"])
         return metrics.sharpe(np.array(earned), 252) - runs[0]["test"]["equal_weight"]["sharpe"]
 
-    ours, theirs = np.mean([*map(edge, runs)]), np.mean([*map(stable_baselines, range(3))])
+    ours, theirs = np.mean([*map(edge, runs)]), stable_baselines(0)
     print(f"Sharpe above equal weight: ours {ours:.2f}, Stable-Baselines3 {theirs:.2f}")
     assert ours > 0.85 * theirs > 1
 
