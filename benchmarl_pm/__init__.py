@@ -13,6 +13,8 @@ _HOMES = {
     "launch": "pipeline.job",
     "evaluate": "pipeline.evaluation",
     "predict": "pipeline.prediction",
+    "update": "pipeline.updating",
+    "DataError": "core.errors",
     "InputError": "core.errors",
     "RunError": "core.errors",
 }

@@ -1,11 +1,18 @@
 """`benchmarl-pm COMMAND`: everything but starting a run, which is `python -m benchmarl_pm.run`."""
 
 import argparse
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
+from typing import Any
 
 from benchmarl_pm.core.configuration import compose, new_folder
 from benchmarl_pm.core.console import short_errors, show_progress
+from benchmarl_pm.core.errors import DataError, InputError
 from benchmarl_pm.core.garbage import lasting_imports, own_process
+
+NOTHING_TO_DO, BAD_DATA = 3, 4  # exit codes of `update`. 1 is any other failure, and argparse takes 2
+_NOT_OPTIONS = ("command", "subject", "overrides", "format", "save")  # of `predict` and `update` in Python
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -44,18 +51,12 @@ def _parser() -> argparse.ArgumentParser:
     evaluate = command("evaluate", "Test a finished run on other dates, costs or data.", "RUN")
     evaluate.add_argument("--out", type=Path, help="the new run folder (default: one under runs/)")
 
-    predict = command("predict", "Give the weights to hold from the latest close.", "RUN")
-    predict.add_argument("--date", help="an earlier close, as YYYY-MM-DD")
-    predict.add_argument("--portfolio", help="such as agent_0 (default: the run's main one)")
-    predict.add_argument("--holdings", type=Path, help="a file of ticker and weight, value or shares: adds the trades")
-    predict.add_argument(
-        "--allow",
-        action="append",
-        default=[],
-        choices=("stale", "old", "revised"),
-        help="go on though an asset's feed is stale, the latest close is old, or the history is not the run's",
-    )
-    predict.add_argument("--format", choices=("table", "csv", "json"), default="table")
+    _add_trading_options(command("predict", "Give the weights to hold, or the orders, from the latest close.", "RUN"))
+
+    update = command("update", "Train a run's windows that are newly due, into a new folder, and predict.", "RUN")
+    update.add_argument("--out", type=Path, help="the new run folder (default: one under RUN_updates/)")
+    update.epilog = f"Exit codes: 0 orders, {NOTHING_TO_DO} nothing to do, {BAD_DATA} bad data, 1 any other failure."
+    _add_trading_options(update)
 
     report = command("report", "Compare finished runs on one page.", "DIR", overrides=False)
     report.add_argument("--out", type=Path, help="a folder for the page, tables and figures")
@@ -73,6 +74,65 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _add_trading_options(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--date", help="an earlier close, as YYYY-MM-DD")
+    command.add_argument("--portfolio", help="such as agent_0 (default: the run's main one)")
+    command.add_argument(
+        "--allow",
+        action="append",
+        default=[],
+        choices=("stale", "old", "revised"),
+        help="go on though an asset's feed is stale, the latest close is old, or the history is not the run's",
+    )
+    command.add_argument("--format", choices=("table", "csv", "json"), default="table")
+    orders = command.add_argument_group("orders")
+    orders.add_argument("--holdings", type=Path, help="a file of ticker and shares, value or weight, to decide from")
+    orders.add_argument("--cash", type=float, default=0, help="money to add or, if negative, to withdraw")
+    orders.add_argument("--lot", type=_lot, default=1, help="shares in a lot, or a file of ticker and lot (default: 1)")
+    orders.add_argument("--min-trade", type=float, default=0, help="the smallest order, in money")
+    orders.add_argument("--sell-unknown", action="store_true", help="sell the positions that the run does not trade")
+    orders.add_argument("--off-schedule", action="store_true", help="decide now, though no decision is due")
+    orders.add_argument("--save", type=Path, help="write the holdings that the orders would leave to this CSV file")
+
+
+def _lot(word: str) -> float | Path:
+    try:
+        return float(word)
+    except ValueError:
+        return Path(word)
+
+
+def _trade(args: argparse.Namespace, overrides: list[str]) -> None:
+    with lasting_imports():
+        from benchmarl_pm.pipeline.order_sheet import show_prediction
+        from benchmarl_pm.pipeline.prediction import predict
+        from benchmarl_pm.spreadsheet import write_csv
+
+    if args.save and not (args.holdings or args.cash):
+        raise InputError("--save needs --holdings or --cash")
+    if args.save and args.holdings and args.save.resolve() == args.holdings.resolve():
+        raise InputError("--save would replace the holdings before any order is filled. Name another file")
+    options = {name: value for name, value in vars(args).items() if name not in _NOT_OPTIONS}
+    found = predict(args.subject, *overrides, **options) if args.command == "predict" else _update(args, options)
+    if args.save:
+        write_csv(found.orders.holdings, args.save)
+    show_prediction(found, args.format)
+    if args.command == "update" and not found.rebalances:
+        sys.exit(NOTHING_TO_DO)
+
+
+def _update(args: argparse.Namespace, options: dict[str, Any]) -> Any:
+    with lasting_imports():
+        from benchmarl_pm.pipeline.updating import update
+
+    try:
+        with redirect_stdout(sys.stderr):  # the new run's summary is no part of the orders
+            return update(args.subject, *args.overrides, **options)
+    except DataError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(BAD_DATA)
+
+
 def _dispatch(args: argparse.Namespace, overrides: list[str]) -> None:
     # Each command imports only what it needs, so that none waits for another's libraries.
     match args.command:
@@ -88,21 +148,8 @@ def _dispatch(args: argparse.Namespace, overrides: list[str]) -> None:
             named = [word for word in overrides if word.startswith("hydra.run.dir=")]
             out = named[-1].partition("=")[2].strip("'\"") if named else args.out
             evaluate(args.subject, *(w for w in overrides if w not in named), out=out, config_dir=args.config_dir)
-        case "predict":
-            with lasting_imports():
-                from benchmarl_pm.pipeline.orders import held_tickers, show_prediction
-                from benchmarl_pm.pipeline.prediction import predict
-
-            found = predict(
-                args.subject,
-                *overrides,
-                date=args.date,
-                portfolio=args.portfolio,
-                held=held_tickers(args.holdings) if args.holdings else (),
-                allow=args.allow,
-                config_dir=args.config_dir,
-            )
-            show_prediction(found, args.holdings, args.format)
+        case "predict" | "update":
+            _trade(args, overrides)
         case "report":
             with lasting_imports():
                 from benchmarl_pm.results.comparison import compare

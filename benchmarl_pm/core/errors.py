@@ -11,5 +11,9 @@ class InputError(RunError, ValueError):
     """A setting or a data file is at fault."""
 
 
+class DataError(InputError):
+    """The latest prices, or the user's holdings, cannot be read or are not fit to trade on."""
+
+
 class DamageError(InputError):
     """A stored file is not as it was written."""

@@ -41,6 +41,7 @@ def split_adjusted(bars: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
             log_scale[rows.start : rows.stop - 1] = -found[::-1].cumsum()[::-1]
     scale = np.exp(log_scale)
     scaled = {name: bars[name] * scale for name in ("open", "high", "low", "close") if name in bars}
+    scaled["traded"] = bars["traded"].fillna(bars["close"]) if "traded" in bars else bars["close"]
     scaled |= {"volume": bars["volume"] / scale} if "volume" in bars else {}
 
     large = np.abs(corrections) >= SPLIT
@@ -189,7 +190,7 @@ def compounded(bars: pd.DataFrame, values: str, rate: str | None, vix: str | Non
     firsts = bars.drop_duplicates("ticker")
     earlier = calendar.insert(0, _bar_before(calendar))
     bases = firsts.assign(date=earlier[calendar.get_indexer(firsts["date"])], close=BASE)
-    bars = pd.concat([bases.assign(is_adjusted=True), bars.assign(is_adjusted=True), levels])
+    bars = pd.concat([pd.concat([bases, bars]).assign(is_adjusted=True, is_compounded=True), levels])
 
     notes = [f"Prices are compounded from returns, starting at {BASE:g} on the bar before the first return."]
     if holes:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market import calendar, checks, sessions
-from benchmarl_pm.market.bars import FIELDS, itemised, stamp
+from benchmarl_pm.market.bars import FIELDS, TRADED, itemised, stamp
 from benchmarl_pm.market.limits import check_panel
 from benchmarl_pm.market.periods import Period
 from benchmarl_pm.market.sessions import DAY, Frequency
@@ -28,14 +28,14 @@ class Panels(NamedTuple):
 def assemble(
     bars: pd.DataFrame, tickers: tuple[str, ...], source: Source, universe: Universe, span: Period, latest: bool
 ) -> Panels:
-    """The finished bars in `span`. Unless they are the `latest`, they must reach its end."""
+    """The finished bars in `span`. They must reach its end unless they are the `latest`, which have `traded` too."""
     bars = checks.until_total_loss(bars[bars["ticker"].isin(tickers)])
     end = pd.Timestamp(span.last) + DAY
     dates = finished_dates(bars, source, universe, span, latest)
     dates = dates[: dates.searchsorted(end) + _BARS_BEYOND]
     bars = bars[bars["date"].between(dates[0], dates[-1])]
     checks.check_prices(bars[~bars["lost"] & (bars["date"] < end)])
-    panels = _panels(bars, dates, tickers)
+    panels = _panels(bars, dates, tickers, (*FIELDS, TRADED) if latest else FIELDS)
 
     before_validation = dates[: max(dates.searchsorted(pd.Timestamp(universe.judged_from)), 1)]
     closed = closed_days(panels, dates, sessions.trading_weekdays(before_validation.normalize().unique()))
@@ -92,12 +92,14 @@ def _require_test_covered(last_bar: pd.Timestamp, frequency: Frequency, source: 
         )
 
 
-def _panels(bars: pd.DataFrame, dates: pd.DatetimeIndex, tickers: tuple[str, ...]) -> dict[str, np.ndarray]:
+def _panels(
+    bars: pd.DataFrame, dates: pd.DatetimeIndex, tickers: tuple[str, ...], fields: tuple[str, ...]
+) -> dict[str, np.ndarray]:
     check_panel(len(dates), len(tickers))
     rows = dates.get_indexer(bars["date"])
     columns = pd.Index(tickers).get_indexer(bars["ticker"].cat.categories)[bars["ticker"].cat.codes]
     panels = {}
-    for field in filter(bars.__contains__, FIELDS):
+    for field in filter(bars.__contains__, fields):
         values = bars[field].to_numpy()
         # Vendors write 0 for an open, high or low that they lack.
         usable = np.isfinite(values) & (values >= 0 if field in ("close", "volume") else values > 0)

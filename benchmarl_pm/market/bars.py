@@ -1,7 +1,7 @@
 """The long table that every source yields: `date`, a categorical `ticker`, and whichever of `FIELDS` it has.
 
 Rows are unique by ticker and date, in date order within each ticker, and each has a close. Bars from files also
-carry the `file` and `line` that they came from.
+carry the `file` and `line` that they came from. Where the close was adjusted, `traded` is the one that was paid.
 """
 
 from collections.abc import Mapping, Sequence
@@ -14,6 +14,7 @@ from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market.currencies import could_be_one
 
 FIELDS = ("open", "high", "low", "close", "volume")
+TRADED = "traded"
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Listing:
     """What a source knows about one series, beside its prices. None is unknown."""
 
     adjusted: bool = False  # for splits
+    compounded: bool = False  # from returns, so that no share ever had its prices
     currency: str | None = None  # a code, or a sign that several share
     utc_offset: float | None = None  # of its exchange, in hours
     close_hour: float = 16  # on that exchange's clock
@@ -70,16 +72,19 @@ def adjust(bars: pd.DataFrame, *, mark: bool = False) -> pd.DataFrame:
         scaled = {name: bars[name] * factor for name in ("open", "high", "low") if name in bars}
         if "volume" in bars:
             scaled["volume"] = bars["volume"] / factor.where(factor.between(0, np.inf, inclusive="neither"), 1)
-        bars = bars.drop(columns="adjusted").assign(close=adjusted, **scaled)
+        bars = bars.drop(columns="adjusted").assign(close=adjusted, traded=close, **scaled)
     return bars.dropna(subset="close") if bars["close"].hasnans else bars
 
 
 def listings_of(bars: pd.DataFrame, *, adjusted: bool) -> tuple[pd.DataFrame, dict[str, Listing]]:
-    """Take the columns `is_adjusted`, `currency` and `utc_offset` out of `bars`, into a listing for each ticker."""
+    """Take the columns `is_adjusted`, `is_compounded`, `currency` and `utc_offset` out of `bars`, into listings."""
     facts: dict[str, dict] = {ticker: {"adjusted": adjusted} for ticker in bars["ticker"].unique()}
     if "is_adjusted" in bars and not adjusted:
         for ticker, throughout in bars["is_adjusted"].eq(True).groupby(bars["ticker"], observed=True).all().items():
             facts[ticker]["adjusted"] = throughout
+    if "is_compounded" in bars:
+        for ticker in bars["ticker"][bars["is_compounded"].eq(True)].unique():
+            facts[ticker]["compounded"] = True
     if "utc_offset" in bars:
         # The least is standard time, so that a listing does not depend on the season in which its file ends.
         for ticker, hours in bars["utc_offset"].groupby(bars["ticker"], observed=True).min().dropna().items():
@@ -91,7 +96,7 @@ def listings_of(bars: pd.DataFrame, *, adjusted: bool) -> tuple[pd.DataFrame, di
                 fault = f"{ticker} is in {currency} here, but in {first} before"
                 raise InputError(f"{place(bars.loc[row])}{fault}. Convert its prices into one currency")
             facts[ticker]["currency"] = max(first, currency, key=len)  # a code says more than a sign
-    bars = bars.drop(columns=["is_adjusted", "currency", "utc_offset"], errors="ignore")
+    bars = bars.drop(columns=["is_adjusted", "is_compounded", "currency", "utc_offset"], errors="ignore")
     return bars, {ticker: Listing(**known) for ticker, known in facts.items()}
 
 

@@ -23,6 +23,7 @@ from benchmarl_pm.market.universe import Universe
 PRICES, EXTRAS = "prices.parquet", "factors.npz"
 FORMAT = 1
 _OWN = ("factors", "series", "asset_costs")
+_NO_REVISION = 1e-4  # a relative change this small comes from the digits that a vendor keeps
 _GRACE = pd.Timedelta(days=4)  # holidays that a user's series may take while the assets trade
 
 
@@ -88,6 +89,31 @@ class Inputs:
             and all(own[name].shape == theirs[name].shape for name in own)
             and all(np.allclose(own[name], theirs[name], rtol=1e-13, atol=0, equal_nan=True) for name in own)
         )
+
+    def first_revision(self, newer: Inputs) -> pd.Timestamp | None:
+        """The first of these dates on which `newer`, which has the same series, tells a strategy something else.
+
+        Adjusting again for a later dividend or split scales all earlier prices alike, and so revises nothing.
+        """
+        old, new = self._scale_free(), newer._scale_free()
+        dates, bars = self.market.dates, min(len(self.market), len(newer.market))
+        if old.keys() != new.keys() or not np.array_equal(self.asset_costs, newer.asset_costs, equal_nan=True):
+            return dates[0]
+        agrees = np.zeros(len(dates), bool)
+        agrees[:bars] = dates[:bars] == newer.market.dates[:bars]
+        for name in old:
+            if old[name].shape[1:] != new[name].shape[1:]:
+                return dates[0]
+            same = np.isclose(old[name][:bars], new[name][:bars], rtol=_NO_REVISION, atol=0, equal_nan=True)
+            agrees[:bars] &= same.all(tuple(range(1, same.ndim)))
+        return None if agrees.all() else dates[agrees.argmin()]
+
+    def _scale_free(self) -> dict[str, np.ndarray]:
+        market = self.market
+        values = market.arrays | {"factors": self.factors, "series": self.series}
+        values["close"], values["benchmark"] = 1 + market.observed_returns, 1 + market.benchmark_returns
+        values |= {name: values[name] / market.close for name in ("open", "high", "low") if name in values}
+        return values | ({} if market.volume is None else {"volume": market.volume * market.close})
 
     @property
     def _given(self) -> dict[str, Any]:

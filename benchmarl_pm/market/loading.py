@@ -11,7 +11,7 @@ from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market import calendar, checks, sessions
 from benchmarl_pm.market.assembly import assemble, finished_dates
 from benchmarl_pm.market.asset_tables import with_membership
-from benchmarl_pm.market.bars import Quotes, some
+from benchmarl_pm.market.bars import TRADED, Quotes, some
 from benchmarl_pm.market.files import file_quotes
 from benchmarl_pm.market.frames import frame_quotes
 from benchmarl_pm.market.french import french_quotes
@@ -41,10 +41,11 @@ def load_market(
 ) -> Market:
     """The task's prices from `history_days` before its first period to the end of the test.
 
-    With `latest` they run through the newest finished bar instead. `refresh` downloads again what is cached. `frame`
-    holds the prices of `data=frame`, and `quotes` are the source's, if they have already been fetched.
+    With `latest` they run through the newest finished bar instead, and come with their traded closes. `refresh`
+    downloads again what is cached. `frame` holds the prices of `data=frame`, and `quotes` are the source's, if they
+    have already been fetched.
     """
-    span = Period(universe.span.first, sessions.now(source.timezone).date()) if latest else universe.span
+    span = until_now(source, universe) if latest else universe.span
     quotes = quotes or fetch(source, universe, span, refresh=refresh, cached=not latest, frame=frame)
     tickers = _assets(quotes, universe, source)
     notes = [SYNTHETIC] if quotes.synthetic else []
@@ -60,6 +61,8 @@ def load_market(
     closing_hours = {t: hour for t in tickers if (hour := quotes.listing(t).utc_close) is not None}
     first_close = min(closing_hours.values(), default=np.inf)
     arrays: dict = dict(panels)
+    if latest:
+        arrays[TRADED] = _traded_closes(panels, quotes, tickers)
     if isinstance(universe.rate, float):
         arrays["rate"] = np.full(len(dates), universe.rate)
     closes = pd.DataFrame(panels["close"], dates, list(tickers))
@@ -89,6 +92,11 @@ def load_market(
         notes += check_write_offs(market, universe, adjusted)
         notes += check_splits(closes.drop(columns=adjusted), bars, frequency.bars_per_year, universe.accept_jumps)
     return replace(market, notes=(*notes, *observations, *market.notes))
+
+
+def until_now(source: Source, universe: Universe) -> Period:
+    """The task's span, carried on to today."""
+    return Period(universe.span.first, sessions.now(source.timezone).date())
 
 
 def fetch(
@@ -126,6 +134,14 @@ def asset_dates(quotes: Quotes, source: Source, universe: Universe) -> pd.Dateti
     bars = bars[bars["ticker"].isin(tickers)]
     whole = Period(bars["date"].min().date(), bars["date"].max().date())
     return finished_dates(bars, source, universe, whole, latest=True)
+
+
+def _traded_closes(panels: dict[str, np.ndarray], quotes: Quotes, tickers: tuple[str, ...]) -> np.ndarray:
+    """Where a source has only one close, that is taken for the traded one."""
+    close = panels["close"]
+    traded = panels.get(TRADED, close)
+    has_shares = np.array([not quotes.listing(ticker).compounded for ticker in tickers])
+    return np.where(has_shares, np.where(traded > 0, traded, close), np.nan)
 
 
 def _assets(quotes: Quotes, universe: Universe, source: Source) -> tuple[str, ...]:

@@ -49,6 +49,9 @@ class Market:
     notes: tuple[str, ...] = ()  # what a reader of the results should know about this data
     references: dict[str, str] = field(default_factory=dict)  # the tickers behind `benchmark`, `vix` and `rate`
     closing_hours: dict[str, float] = field(default_factory=dict)  # in UTC, of the assets whose zone is known
+    # What a share cost at each close, unadjusted; NaN for prices compounded from returns. Orders alone need it, so it
+    # is read only with the latest prices, and is neither stored nor hashed.
+    traded: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         for array in self.arrays.values():
@@ -63,12 +66,14 @@ class Market:
 
     def take(self, rows: slice | np.ndarray) -> Market:
         arrays: dict = {name: array[rows] for name, array in self.arrays.items()}
-        return replace(self, dates=self.dates[rows], **arrays)
+        traded = None if self.traded is None else self.traded[rows]
+        return replace(self, dates=self.dates[rows], traded=traded, **arrays)
 
     def of_assets(self, tickers: Sequence[str]) -> Market:
         columns = [self.tickers.index(ticker) for ticker in tickers]
         panels: dict = {name: array[:, columns] for name, array in self.arrays.items() if array.ndim == 2}
-        return replace(self, tickers=tuple(tickers), **panels)
+        traded = None if self.traded is None else self.traded[:, columns]
+        return replace(self, tickers=tuple(tickers), traded=traded, **panels)
 
     @cached_property
     def intraday(self) -> bool:
@@ -96,6 +101,12 @@ class Market:
     def last_close(self) -> np.ndarray:
         """The latest price on or before each bar; NaN before an asset's first, and 0 after its total loss."""
         return read_only(np.take_along_axis(self.close, self._last_priced, axis=0))
+
+    @property
+    def share_prices(self) -> pd.Series:
+        """Each asset's latest traded close; without those, its latest adjusted one."""
+        closes = self.close if self.traded is None else self.traded
+        return pd.Series(closes[self._last_priced[-1], np.arange(len(self.tickers))], list(self.tickers))
 
     @cached_property
     def returns(self) -> np.ndarray:

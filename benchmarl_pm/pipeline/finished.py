@@ -106,7 +106,7 @@ class FinishedRun:
 
     def require_like_bars(self, bars_per_year: float) -> None:
         """A policy counts its windows in bars, and knows the size of one bar's moves. Calendars may differ."""
-        trained_on = self._results.terms["bars_per_year"]
+        trained_on = self.results.terms["bars_per_year"]
         if not 1 / 2 < bars_per_year / trained_on < 2:
             raise InputError(
                 f"this policy was trained on {trained_on:g} bars a year, but these prices have "
@@ -114,7 +114,7 @@ class FinishedRun:
             )
 
     @cached_property
-    def _results(self) -> Run:
+    def results(self) -> Run:
         return Run.open(self.folder)
 
     def strategy(self, plan: Plan) -> Strategy:
@@ -131,7 +131,7 @@ class FinishedRun:
         note = (
             f"The policy comes from another run, which trained or selected it on dates up to {self.stages.seen_until}."
         )
-        about = Findings({"training": self._results.metrics["training"]}, notes=(note,))
+        about = Findings({"training": self.results.metrics["training"]}, notes=(note,))
         return Trained(plan.settings, plan.loaded, self.stages, about)
 
 

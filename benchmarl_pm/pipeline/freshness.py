@@ -1,13 +1,14 @@
 """Whether prices are fit to trade on: recent, complete, and the ones that the run was tested on."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
 
-from benchmarl_pm.core.errors import InputError
-from benchmarl_pm.market import Market
+from benchmarl_pm.core.errors import DataError, InputError, RunError
+from benchmarl_pm.market import Market, Source, sessions
 from benchmarl_pm.market.bars import some, stamp
 
 Doubt = Literal["stale", "old", "revised"]
@@ -15,6 +16,32 @@ Doubt = Literal["stale", "old", "revised"]
 GRACE_DAYS = 4  # beyond a bar's length: a long weekend
 # Adjusting again for dividends moves a few returns a little. Another series moves them all, or one by a split.
 LARGEST_REVISION, TYPICAL_REVISION, MOST_MISSING = 0.15, 0.3, 0.05
+
+
+@contextmanager
+def as_bad_data() -> Iterator[None]:
+    """Whatever keeps the block from getting its prices or holdings is a DataError."""
+    try:
+        yield
+    except RunError as error:
+        raise DataError(str(error)) from None
+    except OSError as error:
+        raise DataError(f"cannot use {error.filename}: {error.strerror}") from None
+
+
+def doubts_about(
+    market: Market, kept: Market | None, source: Source, end: pd.Timestamp | None, held: Collection[str]
+) -> dict[Doubt, str | None]:
+    """Of the prices for trading at `end`, or now. `kept` are the run's own, or None if `market` is a part of those."""
+    doubts: dict[Doubt, str | None] = {}
+    if kept is not None:
+        since_the_run = min(int(market.dates.searchsorted(kept.dates[-1])), len(market) - 1)
+        could_be_held = (market.listed & market.members)[since_the_run:].any(0)
+        doubts["stale"] = stale_feeds(market, [*held, *np.array(market.tickers)[could_be_held]])
+        doubts["revised"] = revised_history(kept, market)
+    if source.source not in ("sample", "synthetic"):  # which have nothing newer to give
+        doubts["old"] = old_close(market, end or sessions.now(source.timezone))
+    return doubts
 
 
 def objections(found: dict[Doubt, str | None], allow: Collection[str]) -> list[str]:
@@ -25,7 +52,7 @@ def objections(found: dict[Doubt, str | None], allow: Collection[str]) -> list[s
     if stops := [
         f"{message} To go on anyway, add --allow {doubt}" for doubt, message in raised.items() if doubt not in allow
     ]:
-        raise InputError("\n".join(stops))
+        raise DataError("\n".join(stops))
     return list(raised.values())
 
 

@@ -3,10 +3,12 @@
 import gc
 import logging
 import os
+import shutil
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from typing import Any, Self
 
@@ -23,9 +25,11 @@ from benchmarl_pm.market.features import feature
 from benchmarl_pm.pipeline.plan import Plan
 from benchmarl_pm.pipeline.tracking import is_tracked
 from benchmarl_pm.pipeline.trading import objective_of, record_of
+from benchmarl_pm.pipeline.windows import windows_due
 from benchmarl_pm.portfolio import Findings, Record, backtest
 from benchmarl_pm.portfolio.protocol import Window
 from benchmarl_pm.portfolio.team import COMBINED
+from benchmarl_pm.training import checkpoint
 from benchmarl_pm.training.actors import ActorFactory
 from benchmarl_pm.training.config import TrainingConfig
 from benchmarl_pm.training.experiment import PortfolioExperiment, Weights
@@ -36,6 +40,7 @@ from benchmarl_pm.training.team import Team
 
 log = logging.getLogger(__name__)
 
+TRAINING = "training"
 WINDOW_METRICS = ("total_return", "sharpe", "volatility", "max_drawdown", "weight_change")
 
 
@@ -104,12 +109,17 @@ class Learner(Team):
     def train(self, folder: Path) -> Findings:
         """Every seed in every window, resuming any found in `folder`."""
         plan, protocol, universe = self.plan, self.plan.protocol, self.plan.task.universe
-        windows, ranked = self.windows, self.trials({folder: plan.options.seed})[folder]
+        windows = self.windows
+        # Where `take_over` made room for it, the window that starts just after the test is trained too.
+        has_next = self._place(folder, len(windows), plan.options.seed).exists()
+        trained = [*windows, windows_due(plan)[-1]] if has_next else windows
+        every_ranked = self.trials({folder: plan.options.seed}, trained)[folder]
+        ranked = every_ranked[: len(windows)]
 
         # Stages whose validation falls before the run's own are only steps on the way.
         kept = {
             _last(window.validation): [trial.weights for trial in trials[: protocol.keep]]
-            for window, trials in zip(windows, ranked, strict=True)
+            for window, trials in zip(trained, every_ranked, strict=True)
             if _last(window.validation) >= _last(universe.validation)
         }
         stages = Stages(plan.market.tickers, self.factory.observation_shape[-1], kept, _last(universe.train))
@@ -120,29 +130,47 @@ class Learner(Team):
         totals = {key: sum(trial.facts[key] for trial in every) for key in ("frames", "seconds")}
         notes = tuple(dict.fromkeys(note for trial in every for note in trial.notes)) + self.notes
         findings = Findings({"training": ranked[-1][0].facts | totals}, {"learning_curve": every[0].curve}, notes)
-        return findings | self._windows(windows, ranked, len(kept) == len(windows)) if self._has_several else findings
+        return findings | self._windows(windows, ranked, len(kept) == len(trained)) if self._has_several else findings
 
-    def trials(self, runs: Mapping[Path, int]) -> dict[Path, list[list[Trial]]]:
+    def take_over(self, earlier: Path, folder: Path, seen_by: date, due: int) -> None:
+        """Copy into `folder` the trainings of the same run with a shorter test, which `train` then finds finished.
+
+        Only the windows that saw nothing after `seen_by` are taken. `due` may count one more than the test has.
+        """
+        seeds = range(self.plan.options.seed, self.plan.options.seed + self.plan.protocol.seeds)
+        windows = [*self.windows, windows_due(self.plan)[-1]] if due > len(self.windows) else self.windows
+        for (number, window), seed in product(enumerate(windows), seeds):
+            old, new = earlier / TRAINING / _name(number, seed), self._place(folder, number, seed)
+            old = old if old.exists() or number else earlier / TRAINING  # a lone training has no folder of its own
+            with storage.writing(new):
+                if _last(window.validation) <= seen_by and checkpoint.saved(old / "checkpoints"):
+                    _copy_training(old, new)
+                else:
+                    new.mkdir(parents=True, exist_ok=True)
+
+    def trials(self, runs: Mapping[Path, int], windows: Sequence[Window] = ()) -> dict[Path, list[list[Trial]]]:
         """Train in each folder of `runs`, from its first seed on. Returns each window's trials, best first."""
         ranked: dict[Path, list[list[Trial]]] = {folder: [] for folder in runs}
-        for number, window in enumerate(self.windows):
+        for number, window in enumerate(windows := windows or self.windows):
             trainings = []
             for folder, first_seed in runs.items():
                 start = ranked[folder][-1][0].weights if number and self.plan.protocol.warm_start else None
                 for seed in range(first_seed, first_seed + self.plan.protocol.seeds):
-                    place = folder / "training" / (f"window_{number}_seed_{seed}" if self._has_several else "")
-                    trainings.append(Training(seed, start, place))
-            trials = iter(self._train_window(number, window, trainings))
-            for windows in ranked.values():
+                    trainings.append(Training(seed, start, self._place(folder, number, seed)))
+            trials = iter(self._train_window(f"Window {number + 1} of {len(windows)}", window, trainings))
+            for so_far in ranked.values():
                 own = islice(trials, self.plan.protocol.seeds)
-                windows.append(sorted(own, key=lambda trial: -np.nan_to_num(trial.objective, nan=-np.inf)))
+                so_far.append(sorted(own, key=lambda trial: -np.nan_to_num(trial.objective, nan=-np.inf)))
         return ranked
 
     @property
     def _has_several(self) -> bool:
         return len(self.windows) * self.plan.protocol.seeds > 1
 
-    def _train_window(self, number: int, window: Window, trainings: Sequence[Training]) -> list[Trial]:
+    def _place(self, folder: Path, window: int, seed: int) -> Path:
+        return folder / TRAINING / (_name(window, seed) if self._has_several or window else "")
+
+    def _train_window(self, title: str, window: Window, trainings: Sequence[Training]) -> list[Trial]:
         plan = self.plan
         settings = plan.settings | {"task": plan.settings["task"] | window.settings()}
         # An experiment is handed no row past its validation period.
@@ -162,9 +190,10 @@ class Learner(Team):
             # The experiment's own plan counts, since a callback or a checkpoint may have changed its loop.
             if training is not trainings[-1] and len(batch) < seeds_at_once(self.config, batch[-1].plan):
                 continue
-            if self._has_several:
+            if self._has_several or window not in self.windows:
                 seeds = f"seed{'s' * (len(batch) > 1)} {', '.join(str(each.seed) for each in batch)}"
-                log.info(f"Window {number + 1} of {len(self.windows)}, {seeds}: training on {window.train}")
+                doing = "already trained" if all(map(_is_finished, batch)) else "training"
+                log.info(f"{title}, {seeds}: {doing} on {window.train}")
             with storage.writing(Path(os.path.commonpath([each.folder_name for each in batch]))):
                 PortfolioExperiment.run_together(batch)
             trials += [Trial.of(each, objective_with) for each in batch]
@@ -216,6 +245,28 @@ class Learner(Team):
             {"learning_curve": pd.concat(curves), "windows": table},
             (f"Trained {protocol.seeds} seed(s) in each of {len(windows)} window(s){averaged}; see windows.csv.",),
         )
+
+
+def _name(window: int, seed: int) -> str:
+    return f"window_{window}_seed_{seed}"
+
+
+def _is_finished(experiment: PortfolioExperiment) -> bool:
+    return experiment.n_iters_performed >= experiment.config.get_max_n_iters(experiment.on_policy)
+
+
+def _copy_training(old: Path, new: Path) -> None:
+    """Checkpoints are large and never change, so the two folders share them where the file system can."""
+
+    def copy(source: str, target: str) -> None:
+        if source.endswith(".pt"):
+            with suppress(OSError):
+                os.link(source, target)
+        if not Path(target).exists():
+            with storage.atomic(Path(target)) as scratch:
+                shutil.copyfile(source, scratch)
+
+    shutil.copytree(old, new, copy_function=copy, ignore=shutil.ignore_patterns("window_*"), dirs_exist_ok=True)
 
 
 def _unfilled_notes(plan: Plan, first: Window) -> tuple[str, ...]:

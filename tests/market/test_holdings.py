@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from benchmarl_pm.core.errors import InputError
-from benchmarl_pm.pipeline.orders import read_holdings
+from tests.market.positions import read_holdings
 from tests.market.reading import written
 
 PRICES = pd.Series({"A": 10.0, "B": 20.0})
@@ -26,6 +26,8 @@ def holdings(text, folder):
         ("Value (USD),currency|A,60,USD|B,40,JPY", {"A": 0.6, "B": 0.4}),
         ("value|A,150|B,(50)", {"A": 1.5, "B": -0.5}),
         ("shares|A,10|B,-5|cash,200", {"A": 0.5, "B": -0.5, "cash": 1}),
+        ("weight,quantity,value|A,0.9,10,90|GLD,,1,200|cash,0.1,,100", {"A": 0.25, "GLD": 0.5, "cash": 0.25}),
+        ("shares,price|A,10,9|GLD,2,150", {"A": 0.25, "GLD": 0.75}),
         ("weight|A,0.5|B,-0.5", {"A": 0.5, "B": -0.5, "cash": 1}),
         ("weight|A,1.5|cash,-0.5", {"A": 1.5, "cash": -0.5}),
     ],
@@ -44,8 +46,8 @@ def test_holdings_as_shares_of_net_wealth(text, expected, tmp_path):
         ("value|A,601.25|B,400.10|YHT,1001.35", "line 4: YHT is the sum"),
         ("value|A,30|B,30|Equities,60|cash,40|Total,100", "line 4: Equities is the sum"),
         ("value|A,60|B,30|Total,100", "line 4: the total is 100, but the rows sum to 90"),
-        ("value|A,0", "net wealth must be positive"),
-        ("shares|A,1|B,-1", "net wealth must be positive"),
+        ("shares,value|A,10,100|B,10,400", "line 3: the shares of B are worth 200.00 .* given as 400.00.*split"),
+        ("shares,value|A,10,-100|cash,,400", "line 2: the shares of A"),
         ("weight|A,1.5", "sums to 1.5.*negative row `cash`"),
         ("weight|A,50|B,-50", "100 times the wealth"),
     ],

@@ -153,7 +153,7 @@ def test_without_its_file_a_run_predicts_from_its_own_prices(closes, tmp_path):
     "holdings",
     [
         "ticker,weight\nA,0.25\nNA,0.25\n",
-        "\ufeffSymbol;Value\r\nA; 50\r\nNA;50\r\nCash;100\r\n;\r\n",
+        "\ufeffSymbol;Value\r\nA; 50000\r\nNA;50000\r\nCash;100000\r\n;\r\n",
         "ticker\tweight\nA\t25%\nNA\t25 %\ncash\t50%",
     ],
 )
@@ -161,11 +161,14 @@ def test_trades_from_the_user_s_holdings(run, tmp_path, capsys, holdings):
     (tmp_path / "mine.csv").write_text(holdings)
     outputs = {}
     for layout in "json", "csv", "table":
-        main(["predict", str(run), "--holdings", str(tmp_path / "mine.csv"), "--format", layout])
+        main(["predict", str(run), "--holdings", str(tmp_path / "mine.csv"), "--sell-unknown", "--format", layout])
         outputs[layout] = capsys.readouterr().out
         assert "2015-09-30" in outputs[layout]
-    found, target = json.loads(outputs["json"]), predict(run).weights
-    assert found["trades"] == pytest.approx({**target, "A": target["A"] - 0.25, "NA": -0.25, "cash": -0.5})
+    found = json.loads(outputs["json"])
+    assert {"NA": found["trades"]["NA"], "cash": found["trades"]["cash"]} == pytest.approx(
+        {"NA": -0.25, "cash": -0.5}, abs=0.002
+    )
+    assert found["trades"]["A"] == pytest.approx(found["weights"]["A"] - 0.25, abs=0.002)
     assert read_csv(io.StringIO(outputs["csv"])).set_index("ticker")["trade"].to_dict() == found["trades"]
 
 
