@@ -91,7 +91,7 @@ class Inputs:
         )
 
     def first_revision(self, newer: Inputs) -> pd.Timestamp | None:
-        """The first of these dates on which `newer`, which has the same series, tells a strategy something else.
+        """The first date on which `newer`, of the same series, tells a strategy something else, or something more.
 
         Adjusting again for a later dividend or split scales all earlier prices alike, and so revises nothing.
         """
@@ -106,7 +106,9 @@ class Inputs:
                 return dates[0]
             same = np.isclose(old[name][:bars], new[name][:bars], rtol=_NO_REVISION, atol=0, equal_nan=True)
             agrees[:bars] &= same.all(tuple(range(1, same.ndim)))
-        return None if agrees.all() else dates[agrees.argmin()]
+        if agrees.all():
+            return newer.market.dates[bars] if bars < len(newer.market) else None
+        return dates[agrees.argmin()]
 
     def _scale_free(self) -> dict[str, np.ndarray]:
         market = self.market

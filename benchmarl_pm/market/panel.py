@@ -192,8 +192,11 @@ class Market:
             )
 
     def next_date(self, close: int) -> pd.Timestamp:
-        """That of the bar after `close`. After the last, it is taken to be the next weekday."""
-        return self.dates[close + 1] if close + 1 < len(self) else self.dates[-1] + pd.offsets.BDay()
+        """That of the bar after `close`. After the last, it is taken to be the next weekday, day, week or month."""
+        if close + 1 < len(self):
+            return self.dates[close + 1]
+        steps = {12: pd.DateOffset(months=1), 52: pd.DateOffset(weeks=1), 365: pd.DateOffset(days=1)}
+        return self.dates[-1] + steps.get(round(self.bars_per_year), pd.offsets.BDay())
 
     def last_close_before(self, day: date) -> int:
         """The close whose next bar is the first on or after `day`. It is past the last row if that bar is far off."""

@@ -73,7 +73,8 @@ class FinishedRun:
         if "task" in keys:
             chosen = [o for o in overrides if key(o) in ("task", "task.train", "task.validation", "task.test")]
             new["task"] = self.task_at(compose(chosen, config_dir)["task"])
-        new = revise(new, [o for o in overrides if key(o) not in ("data", "task")])
+        if values := [o for o in overrides if key(o) not in ("data", "task")]:
+            new = revise(new, values)
         if self.stages is None:
             return new
         free = ("data.", "wandb.", "objective", "threads", "device", *(f"task.{name}" for name in _FREE))

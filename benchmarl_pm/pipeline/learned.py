@@ -25,7 +25,7 @@ from benchmarl_pm.market.features import feature
 from benchmarl_pm.pipeline.plan import Plan
 from benchmarl_pm.pipeline.tracking import is_tracked
 from benchmarl_pm.pipeline.trading import objective_of, record_of
-from benchmarl_pm.pipeline.windows import windows_due
+from benchmarl_pm.pipeline.windows import next_window
 from benchmarl_pm.portfolio import Findings, Record, backtest
 from benchmarl_pm.portfolio.protocol import Window
 from benchmarl_pm.portfolio.team import COMBINED
@@ -112,7 +112,7 @@ class Learner(Team):
         windows = self.windows
         # Where `take_over` made room for it, the window that starts just after the test is trained too.
         has_next = self._place(folder, len(windows), plan.options.seed).exists()
-        trained = [*windows, windows_due(plan)[-1]] if has_next else windows
+        trained = [*windows, next_window(plan)] if has_next else windows
         every_ranked = self.trials({folder: plan.options.seed}, trained)[folder]
         ranked = every_ranked[: len(windows)]
 
@@ -138,7 +138,7 @@ class Learner(Team):
         Only the windows that saw nothing after `seen_by` are taken. `due` may count one more than the test has.
         """
         seeds = range(self.plan.options.seed, self.plan.options.seed + self.plan.protocol.seeds)
-        windows = [*self.windows, windows_due(self.plan)[-1]] if due > len(self.windows) else self.windows
+        windows = [*self.windows, next_window(self.plan)] if due > len(self.windows) else self.windows
         for (number, window), seed in product(enumerate(windows), seeds):
             old, new = earlier / TRAINING / _name(number, seed), self._place(folder, number, seed)
             old = old if old.exists() or number else earlier / TRAINING  # a lone training has no folder of its own

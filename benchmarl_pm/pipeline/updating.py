@@ -34,7 +34,7 @@ from benchmarl_pm.pipeline.prediction import (
 from benchmarl_pm.pipeline.strategies import strategy_of
 from benchmarl_pm.pipeline.windows import goes_on, windows_due
 from benchmarl_pm.portfolio import Strategy
-from benchmarl_pm.portfolio.protocol import Protocol
+from benchmarl_pm.portfolio.protocol import Protocol, Rolling
 from benchmarl_pm.results.folder import DEVICES, flatten
 from benchmarl_pm.results.run import METRICS
 
@@ -133,9 +133,9 @@ def _newest(run: FinishedRun, updates: Path, by: date | None) -> FinishedRun:
 
 
 def _last_day(latest: Plan) -> date:
-    """That of the last close or, if no weekday lies between it and the end of its window, that end."""
-    last, ahead = latest.market.dates[-1].date(), windows_due(latest)[-1]
-    return max(last, ahead.test.first - timedelta(1))
+    """That of the last close. A rolling window counts only once it is over, as it is when no more bars fall in it."""
+    last, current = latest.market.dates[-1].date(), windows_due(latest)[-1]
+    return max(last, current.test.first - timedelta(1)) if isinstance(latest.protocol, Rolling) else last
 
 
 def _extended(latest: Plan) -> Settings:

@@ -1,4 +1,4 @@
-"""Which of a protocol's windows the prices so far call for."""
+"""The windows of a walk-forward protocol, past the end of a run's test."""
 
 from dataclasses import replace
 from datetime import date, timedelta
@@ -14,11 +14,25 @@ def goes_on(protocol: Protocol) -> bool:
 
 
 def windows_due(plan: Plan) -> list[Window]:
-    """All from the first to the one that trades the bar after the last close, each with its whole test period."""
-    protocol, universe, market = plan.protocol, plan.task.universe, plan.market
+    """All from the first to the one that trades the bar after the last close."""
+    return _started_by(plan, plan.market.next_date(len(plan.market) - 1).date())
+
+
+def next_window(plan: Plan) -> Window:
+    """The one after those of the test."""
+    own = plan.protocol.plan(plan.task.universe)
+    return _started_by(plan, own[-1].test.last + _longest_test(plan.protocol))[len(own)]
+
+
+def _started_by(plan: Plan, day: date) -> list[Window]:
+    protocol, universe = plan.protocol, plan.task.universe
     if not isinstance(protocol, WalkForward) or not goes_on(protocol):
         return protocol.plan(universe)
-    next_day: date = market.next_date(len(market) - 1).date()
-    far_enough = Period(universe.test.first, next_day + timedelta(31 * protocol.test_months))
-    windows = replace(protocol, windows=None).plan(replace(universe, test=far_enough))
-    return [window for window in windows if window.test.first <= next_day]
+    far_enough = Period(universe.test.first, max(day, universe.test.last) + _longest_test(protocol))
+    first, *others = replace(protocol, windows=None).plan(replace(universe, test=far_enough))
+    return [first, *(window for window in others if window.test.first <= day)]
+
+
+def _longest_test(protocol: Protocol) -> timedelta:
+    assert isinstance(protocol, WalkForward)
+    return timedelta(31 * protocol.test_months)
