@@ -114,7 +114,7 @@ def _trade(args: argparse.Namespace, overrides: list[str]) -> None:
         raise InputError("--save would replace the holdings before any order is filled. Name another file")
     options = {name: value for name, value in vars(args).items() if name not in _NOT_OPTIONS}
     found = predict(args.subject, *overrides, **options) if args.command == "predict" else _update(args, options)
-    if args.save:
+    if args.save and found.orders is not None:
         write_csv(found.orders.holdings, args.save)
     show_prediction(found, args.format)
     if args.command == "update" and not found.rebalances:

@@ -123,7 +123,7 @@ def _check_valued(table: TickerTable, at_close: np.ndarray, stated: np.ndarray, 
     larger, smaller = np.maximum(abs(at_close), abs(stated)), np.minimum(abs(at_close), abs(stated))
     too_far = larger / np.fmax(MOST_MOVE, 1.05 * moves) > smaller
     if (apart := (smaller > 0) & (too_far | (at_close * stated < 0))).any():
-        row = apart.argmax()
+        row = int(apart.argmax())
         raise table.fault(
             row,
             f"the shares of {table.tickers[row]} are worth {at_close[row]:,.2f} at the run's close, but their value is "

@@ -40,7 +40,9 @@ def show_prediction(prediction: Prediction, layout: str) -> None:
         print(csv_text(table.reset_index(names="ticker").assign(date=date)[["date", "ticker", *table]]), end="")
     else:
         print(*lines, sep="\n")
-        _print_table(table if orders is None else table[table[["weight", "current"]].any(axis=1)])
+        if orders is not None:
+            table = table[table[["weight", "current"]].any(axis=1)].dropna(axis=1, how="all")
+        _print_table(table)
         print(*totals, end="\n" * len(totals))
 
 

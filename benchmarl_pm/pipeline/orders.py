@@ -196,7 +196,8 @@ class Book:
 
     def _cost(self) -> Callable[[np.ndarray, float, np.ndarray], np.ndarray]:
         simulator = replace(self.plan.loaded.simulator, lag=0)
-        one, as_ordered = self._account(simulator), replace(simulator, trusting=True, risk=None)
+        one, no_limits = self._account(simulator), Mandate(Limits(), simulator.market.tickers)
+        as_ordered = replace(simulator, mandate=no_limits, trusting=True, risk=None)
 
         def cost(positions: np.ndarray, wealth: float, trades: np.ndarray) -> np.ndarray:
             """What the next bar loses by trading first, as against holding the same book already."""

@@ -33,7 +33,7 @@ class Prediction:
         date: The last close that it depends on.
         weights: Without holdings, those that the strategy's own book holds from that close. With holdings, the
             targets of the orders before they are rounded, or the present weights if nothing is decided.
-        prices: Each asset's latest close: the traded one, where the source was read.
+        prices: Each asset's latest close: the traded one where the source was read, and NaN if it holds returns.
         rebalances: Whether there is anything to trade: orders or, without holdings, new weights.
         orders: None without holdings.
         folder: The run that it comes from.

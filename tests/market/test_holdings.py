@@ -1,9 +1,11 @@
 """Brokers' tables of positions: cash, totals, currencies and short sales."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from benchmarl_pm.core.errors import InputError
+from tests.market.cases import closes, load, saved
 from tests.market.positions import read_holdings
 from tests.market.reading import written
 
@@ -55,3 +57,11 @@ def test_holdings_as_shares_of_net_wealth(text, expected, tmp_path):
 def test_holdings_that_do_not_add_up_are_refused(text, message, tmp_path):
     with pytest.raises(InputError, match=message):
         holdings(text, tmp_path)
+
+
+def test_shares_are_priced_as_they_traded_before_a_split(tmp_path):
+    paid = closes(["A"])["A"]
+    paid[100:] /= 4
+    table = pd.DataFrame({"ticker": "A", "close": paid, "split_factor": np.where(np.arange(len(paid)) == 100, 4, 1)})
+    market = load(saved(table, tmp_path), latest=True).take(slice(100))
+    assert market.share_prices["A"] == pytest.approx(paid.iloc[99]) == pytest.approx(4 * market.close[-1, 0])

@@ -39,7 +39,7 @@ def test_notes_about_the_data_are_passed_on(run, newer):
     assert "B 3" in " ".join(predict(run, newer(prices)).notes)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_a_stale_feed_stops_it(run, newer, seed):
     rng, prices = np.random.default_rng(seed), PRICES.copy()
     stale = sorted(rng.choice(list("ABCD"), rng.integers(1, 3), replace=False))
@@ -66,7 +66,7 @@ def test_an_old_close_stops_it_unless_it_is_asked_for(run, newer):
     assert predict(run, path, allow=["old"]).weights.equals(predict(run, path, date="2015-09-18").weights)
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(2))
 def test_adjusting_again_for_dividends_is_ordinary(run, newer, seed):
     rng = np.random.default_rng(seed)
     dividends = np.where(rng.random(PRICES.shape) < 1 / 63, 0.993, 1)

@@ -21,8 +21,7 @@ FRIDAY, MINE = "2014-06-06", {"A": 900, "B": 100, "cash": 20}
 
 
 def run_of(folder, *words, prices=PRICES):
-    prices.to_parquet(folder / "prices.parquet")
-    launch_bare(*words, prices=folder / "prices.parquet", folder=folder / "run")
+    launch_bare(*words, prices=prices, folder=folder / "run")
     return folder / "run"
 
 
@@ -59,13 +58,13 @@ def test_the_turnover_limit_counts_from_the_holdings_and_only_once(run):
     assert orders.cost == pytest.approx(0.001 * trades.abs().sum() + 0.01 / 2 * (trades**2).sum() / orders.wealth)
     again = predict(run, date=FRIDAY, holdings=orders.holdings)
     assert not again.orders
-    assert "already include" in again.notes[0]
+    assert "already include" in " ".join(again.notes)
 
 
 def test_off_a_decision_date_it_orders_only_if_asked(run):
     found = predict(run, date="2014-06-10", holdings=MINE)
     assert not found.rebalances
-    assert f"the last was on {FRIDAY}" in found.notes[0]
+    assert f"the last was on {FRIDAY}" in " ".join(found.notes)
     assert predict(run, date="2014-06-10", holdings=MINE, off_schedule=True).rebalances
 
 
@@ -89,7 +88,8 @@ def test_shorts_are_sold_at_traded_closes(tmp_path):
     paid = PRICES.assign(A=PRICES["A"] * np.where(PRICES.index < "2014-09-01", 1.1, 1))  # before a dividend
     table = pd.DataFrame({"close": paid.stack(), "adj_close": PRICES.stack()}).rename_axis(["date", "ticker"])
     words = "algorithm=fixed", "algorithm.weights={A:0.5,B:-0.25}", "task.limits.min_weight=-1", "task.cost_bps=0"
-    orders = predict(run_of(tmp_path, *UNTRAINED, *words, prices=table.reset_index()), date=FRIDAY, cash=1e6).orders
+    run = run_of(tmp_path, *UNTRAINED, *words, prices=table.reset_index())
+    orders = predict(run, prices=table.reset_index(), date=FRIDAY, cash=1e6).orders
     a, b = paid.loc[FRIDAY, ["A", "B"]]
     assert list(orders.table["order_shares"][:2]) == [round(500_000 / a), round(-250_000 / b)]
     assert orders.cash == pytest.approx(750_000, abs=a + b)
@@ -129,15 +129,39 @@ class SlowToChange:
 
 
 VALIDATED = ("task.train=[2013-09-02,2013-11-29]", "task.validation=[2013-12-01,2013-12-31]")
-TEAM = (*SHORT, "algorithm=direct", "model=layers/gru", "task.trade_rate=0.1", "task.combine=sharpe", "task.combine_window=100")
+TEAM = (
+    *SHORT,
+    "algorithm=direct",
+    "model=layers/gru",
+    "task.trade_rate=0.1",
+    "task.combine=sharpe",
+    "task.combine_window=100",
+)
 
 
 @pytest.mark.parametrize(
     ("words", "skips"),
     [
         ((*TEAM, *VALIDATED, "task.history_days=90", "task.execution_lag=1"), True),
-        (("algorithm=hierarchical", "algorithm.lookback=30", "algorithm.selection.months=1"), True),
-        (("algorithm=custom", f"algorithm.strategy={__name__}.Fitted", "protocol=expanding", "protocol.validation_months=1", "protocol.test_months=5"), True),
+        (
+            (
+                "algorithm=hierarchical",
+                "algorithm.lookback=30",
+                "algorithm.experts=[ridge]",
+                "algorithm.selection.months=1",
+            ),
+            True,
+        ),
+        (
+            (
+                "algorithm=custom",
+                f"algorithm.strategy={__name__}.Fitted",
+                "protocol=expanding",
+                "protocol.validation_months=1",
+                "protocol.test_months=5",
+            ),
+            True,
+        ),
         (("algorithm=custom", f"algorithm.strategy={__name__}.SlowToChange", *VALIDATED), False),
     ],
     ids=["team", "hierarchy", "fitted", "memory"],
@@ -146,12 +170,12 @@ def test_a_strategy_with_a_state_decides_as_if_it_had_traded_throughout(tmp_path
     run, lag = run_of(tmp_path, *UNTRAINED, *words), "task.execution_lag=1" in words
     monkeypatch.setattr("benchmarl_pm.market.sessions.now", lambda zone: pd.Timestamp("2015-01-17"))
     days = pd.bdate_range("2015-01-08", periods=3)  # about the first decision after the run's end
-    before, after = (predict(run, date=str(day.date())).weights[:4] for day in days[[0, 1 + lag]])
+    before, after = (predict(run, prices=PRICES, date=str(day.date())).weights[:4] for day in days[[0, 1 + lag]])
     shares = 1e9 * pd.concat([before / PRICES.loc[days[0]], pd.Series({"cash": max(1 - before.sum(), 0)})])
 
     steps, step = [], Simulator.step
     monkeypatch.setattr(Simulator, "step", lambda *given: steps.append(given[1].close[0]) or step(*given))
-    found = predict(run, date="2015-01-09", holdings=shares)
+    found = predict(run, prices=PRICES, date="2015-01-09", holdings=shares)
     np.testing.assert_allclose(found.weights[:4], after, atol=1e-5)
     assert abs(after - before).sum() > 0.001
     assert (170 not in steps) == skips

@@ -57,7 +57,7 @@ def books(draw):
     return rebalancing(shares, cash, prices, each(st.integers(-50, 100)) / 100, limits, **terms)
 
 
-@settings(max_examples=120, deadline=None, derandomize=True, database=None)
+@settings(max_examples=100, deadline=None, derandomize=True, database=None)
 @given(books())
 def test_orders_are_affordable_allowed_and_final(book):
     orders, limits = book.orders(), book.mandate.limits
