@@ -52,7 +52,7 @@ class Rebalancing:
     cost: Callable[[np.ndarray, float, np.ndarray], np.ndarray]  # in money, of positions, wealth and (sets, assets)
 
     def orders(self) -> np.ndarray:
-        """Those to place. They take in whatever asking again after their fills would bring, which is then nothing."""
+        """Those to place. Where one order can, it takes in what asking again after the fills would bring."""
         orders = self._proposal()
         for _ in range(_MOST_ROUNDS):
             if not orders.any() or not (further := self.after(orders)._proposal()).any():
