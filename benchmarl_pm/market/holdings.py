@@ -117,7 +117,7 @@ def _check_valued(table: TickerTable, at_close: np.ndarray, stated: np.ndarray, 
     """Each of the run's assets needs a value, and shares at the run's close must be worth about the stated one."""
     if (unpriced := np.isnan(at_close) & np.isnan(stated)).any():
         fault = f"the run has no traded price for {table.tickers[unpriced.argmax()]}"
-        raise table.fault(unpriced.argmax(), f"{fault}, so give a column `value`, not only `shares`")
+        raise table.fault(int(unpriced.argmax()), f"{fault}, so give a column `value`, not only `shares`")
     recent = pd.DataFrame(market.last_close[-max(round(market.bars_per_year / 4), 2) :], columns=market.tickers)
     moves = (recent.max() / recent.min()).reindex(table.tickers).to_numpy()  # which an older value may have missed
     larger, smaller = np.maximum(abs(at_close), abs(stated)), np.minimum(abs(at_close), abs(stated))
