@@ -14,6 +14,8 @@ _HOMES = {
     "launch": "pipeline.job",
     "evaluate": "pipeline.evaluation",
     "predict": "pipeline.prediction",
+    "update": "pipeline.updating",
+    "DataError": "core.errors",
     "InputError": "core.errors",
     "RunError": "core.errors",
 }

@@ -73,7 +73,8 @@ class FinishedRun:
         if "task" in keys:
             chosen = [o for o in overrides if key(o) in ("task", "task.train", "task.validation", "task.test")]
             new["task"] = self.task_at(compose(chosen, config_dir)["task"])
-        new = revise(new, [o for o in overrides if key(o) not in ("data", "task")])
+        if values := [o for o in overrides if key(o) not in ("data", "task")]:
+            new = revise(new, values)
         if self.stages is None:
             return new
         free = ("data.", "wandb.", "objective", "threads", "device", *(f"task.{name}" for name in _FREE))
@@ -114,16 +115,16 @@ class FinishedRun:
             )
 
     @cached_property
-    def _results(self) -> Run:
+    def results(self) -> Run:
         return Run.open(self.folder)
 
     @property
     def bars_per_year(self) -> float:
-        return self._results.terms["bars_per_year"]
+        return self.results.terms["bars_per_year"]
 
     @property
     def training(self) -> Settings:
-        return self._results.metrics["training"]
+        return self.results.metrics["training"]
 
     def strategy(self, plan: Plan) -> Strategy:
         """The run's strategy under `plan`, whose test it must not have seen."""
