@@ -1,11 +1,13 @@
 """The user's own strategies: a class, a function, a table of weights, a skfolio estimator, or constant weights."""
 
 import copy
+import pickle
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import tzinfo
+from inspect import isfunction
 from pathlib import Path
 from typing import Any
 
@@ -79,6 +81,20 @@ def adapted(
         f"a {type(own).__name__} is no strategy. Give an object with a method targets(past, holdings), a function of "
         "those two, constant weights by ticker, a DataFrame of weights, a skfolio estimator or an algorithm's name"
     )
+
+
+def remembers(strategy: Strategy, past: Past, holdings: np.ndarray) -> bool:
+    """Whether `strategy` is an object of the user's that deciding changes."""
+    if not isinstance(strategy, _Checked) or isfunction(strategy._decide):
+        return False
+    try:
+        twin = copy.deepcopy(strategy)
+        twin.fit(past)
+        before = pickle.dumps(twin._decide)
+        twin.targets(past, holdings)
+        return pickle.dumps(twin._decide) != before
+    except pickle.PicklingError, TypeError, AttributeError:  # there is no telling
+        return True
 
 
 class _Checked(Strategy):

@@ -9,6 +9,7 @@ import numpy as np
 from benchmarl_pm.market.past import History
 from benchmarl_pm.portfolio.ledger import Ledger
 from benchmarl_pm.portfolio.pool import Pools
+from benchmarl_pm.portfolio.resumption import Resumption
 from benchmarl_pm.portfolio.simulator import Account, Outcome, Simulator
 from benchmarl_pm.portfolio.strategy import Strategy
 
@@ -27,9 +28,13 @@ def backtest(strategy: Strategy, simulator: Simulator, bars: range, refits: Refi
 
 
 def side_by_side(
-    strategies: Sequence[Strategy], simulator: Simulator, bars: range, refits: Refits | None = None
+    strategies: Sequence[Strategy],
+    simulator: Simulator,
+    bars: range,
+    refits: Refits | None = None,
+    resumption: Resumption | None = None,
 ) -> list[dict[str, Ledger]]:
-    """The backtest of each strategy, in one pass. None affects another."""
+    """The backtest of each strategy, in one pass. None affects another. A `resumption` walks only part of `bars`."""
     edges = list(accumulate((len(strategy.books) for strategy in strategies), initial=0))
     books = {strategy: slice(*span) for strategy, span in zip(strategies, pairwise(edges), strict=True)}
     simulator = replace(simulator, allowed=_allowed(books, len(simulator.market.tickers)), pools=_pools(strategies))
@@ -38,11 +43,13 @@ def side_by_side(
     history, closes = History(simulator.inputs), range(bars.start - 1, bars.stop - 1)
     refits, decisions = {closes[0]: 0, **(refits or {})}, set(simulator.decision_closes(bars).tolist())
     account = simulator.open(np.array([closes[0]]), edges[-1])
-    before, ordered = np.full((2, len(bars), *account.holdings.shape[1:]), np.nan)
+    closes = resumption.closes if resumption else closes
+    before, ordered = np.full((2, len(closes), *account.holdings.shape[1:]), np.nan)
     outcomes = []
 
     for strategy in strategies:
         strategy.begin(bars)
+    account = resumption.caught_up(account, strategies[0], history, refits) if resumption else account
     for row, close in enumerate(closes):
         for strategy in strategies if close in refits else ():
             strategy.fit(history.until(close, since=refits[close]))
@@ -54,6 +61,7 @@ def side_by_side(
                     ordered[row, own] = wanted
             targets, placing = _order(ordered[row], account, simulator)
         account, outcome = simulator.step(account, targets, placing)
+        account = resumption.stepped(account) if resumption else account
         outcomes.append(outcome)
         excess = outcome.net[0] - simulator.next_rate[close]
         for strategy, own in books.items():

@@ -91,17 +91,21 @@ class Mandate(Tables):
             shares.append(reach(weights @ self.loadings.T, change @ self.loadings.T, self.floors, self.ceilings))
         return weights + xp.amin(xp.stack(shares), 0) * change
 
-    def broken_by(self, targets: np.ndarray, holdings: np.ndarray, eligible: np.ndarray) -> list[str]:
-        """The limits that any of the orders for `targets`, (orders, assets), would break."""
-        net, exposures = targets.sum(1), targets @ self.loadings.T
-        excesses = {
-            "min_weight": (self.min_weight - targets)[eligible],
+    def excesses(self, targets: np.ndarray, holdings: np.ndarray, eligible: np.ndarray) -> dict[str, np.ndarray]:
+        """By limit, how far each order for `targets`, (orders, assets), lies beyond each bound: (orders, bounds)."""
+        net, exposures = total(targets), targets @ self.loadings.T
+        return {
+            "min_weight": (self.min_weight - targets) * eligible,
             "max_weight": targets - self.max_weight,
             "max_gross": gross(targets) - self.max_gross,
-            "net": np.r_[self.net[0] - net, net - self.net[1]],
+            "net": np.c_[self.net[0] - net, net - self.net[1]],
             "max_turnover": gross(targets - holdings) - (self.limits.max_turnover or np.inf),
-            "exposures": np.r_[self.floors - exposures, exposures - self.ceilings],
+            "exposures": np.c_[self.floors - exposures, exposures - self.ceilings],
         }
+
+    def broken_by(self, targets: np.ndarray, holdings: np.ndarray, eligible: np.ndarray) -> list[str]:
+        """The limits that any of the orders for `targets`, (orders, assets), would break."""
+        excesses = self.excesses(targets, holdings, eligible)
         broken = [name for name, excess in excesses.items() if (excess > 10 * DUST).any()]
         if self.limits.volatility:  # a target, to which any order may have been scaled
             broken.append("volatility")

@@ -8,7 +8,7 @@ import pytest
 
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market.ticker_table import read_ticker_table
-from benchmarl_pm.pipeline.orders import read_holdings
+from tests.market.positions import read_holdings
 from tests.market.reading import CASES, written
 
 PRICES = pd.Series({"AAA": 10.0, "BBB": 20.0, "SUM": 5.0, "NA": 1.0})
