@@ -18,25 +18,28 @@ import torch
 
 from benchmarl_pm.core import storage
 from benchmarl_pm.core.schema import lookup
+from benchmarl_pm.env.features import raw_feature
 from benchmarl_pm.env.loaded_task import LoadedTask
 from benchmarl_pm.env.task import PortfolioClass
 from benchmarl_pm.market import Period
-from benchmarl_pm.market.features import feature
 from benchmarl_pm.pipeline.plan import Plan
 from benchmarl_pm.pipeline.tracking import is_tracked
 from benchmarl_pm.pipeline.trading import objective_of, record_of
 from benchmarl_pm.pipeline.windows import next_window
 from benchmarl_pm.portfolio import Findings, Record, backtest
+from benchmarl_pm.portfolio.combiners import LEARNED
 from benchmarl_pm.portfolio.protocol import Window
 from benchmarl_pm.portfolio.team import COMBINED
 from benchmarl_pm.training import checkpoint
 from benchmarl_pm.training.actors import ActorFactory
+from benchmarl_pm.training.capital_allocator import CapitalAllocator
 from benchmarl_pm.training.config import TrainingConfig
 from benchmarl_pm.training.experiment import PortfolioExperiment, Weights
 from benchmarl_pm.training.planning import TrainingPlan, plan_training, seeds_at_once
 from benchmarl_pm.training.resources import require_device
 from benchmarl_pm.training.stages import Stages
 from benchmarl_pm.training.team import Team
+from benchmarl_pm.training.wrapped_env import WrappedEnv
 
 log = logging.getLogger(__name__)
 
@@ -102,6 +105,8 @@ class Learner(Team):
         self.config, training = training_of(plan)
         self.plan, self.windows = plan, plan.protocol.plan(plan.task.universe)
         self.factory = ActorFactory(self.config, training.task, plan.loaded.bars("validation"))
+        if self.rules.env:
+            WrappedEnv.try_out(plan.loaded, plan.loaded.bars("validation"))
         self.notes = _unfilled_notes(plan, self.windows[0])
         for note in self.notes:
             log.warning(f"Note: {note}")
@@ -122,8 +127,13 @@ class Learner(Team):
             for window, trials in zip(trained, every_ranked, strict=True)
             if _last(window.validation) >= _last(universe.validation)
         }
-        stages = Stages(plan.market.tickers, self.factory.observation_shape[-1], kept, _last(universe.train))
         self.stages = {last: [self.factory.actors(each) for each in weights] for last, weights in kept.items()}
+        learns_shares = [
+            window for window in trained if self.rules.combine == LEARNED and _last(window.validation) in kept
+        ]
+        allocators = {_last(window.validation): self._allocator(window) for window in learns_shares}
+        self.allocators, width = allocators, self.factory.observation_shape[-1]
+        stages = Stages(plan.market.tickers, width, kept, _last(universe.train), allocators=allocators)
         stages.with_actors(self.stages).save(folder)
 
         every = [trial for trials in ranked for trial in trials]
@@ -222,6 +232,14 @@ class Learner(Team):
         experiment.label = training.folder.name if self._has_several else ""
         return experiment
 
+    def _allocator(self, window: Window) -> CapitalAllocator:
+        """Trained on what the window's agents earn over its training period."""
+        assert window.train, "a learner's periods have been checked"
+        bars = self.plan.market.bars(window.train, "task.train", self.history)
+        team = Team(self.loaded, {date.min: self.stages[_last(window.validation)]})
+        *agents, _ = backtest(team, self.loaded.simulator, bars).values()
+        return CapitalAllocator.trained(agents, self.loaded.simulator, bars, self.rules.combine_window)
+
     def _record(self, weights: Weights, bars: range) -> Record:
         """One training's agents over `bars`, as a period of its own."""
         team = Team(self.loaded, {date.min: [self.factory.actors(weights)]})
@@ -273,13 +291,13 @@ def _copy_training(old: Path, new: Path) -> None:
 def _unfilled_notes(plan: Plan, first: Window) -> tuple[str, ...]:
     """A feature that has no value in training may get one in the test, with weights that were never trained on it."""
     rules, market = plan.task.rules, plan.market
-    past = market.take(slice(market.last_close_before(_last(first.train) + timedelta(1)) + 1))
+    past = plan.loaded.inputs.take(slice(market.last_close_before(_last(first.train) + timedelta(1)) + 1))
     names = dict.fromkeys((*rules.all_features("features"), *rules.all_features("prior")))
-    if not (unfilled := [name for name in names if np.isnan(feature(past, name)).all()]):
+    if not (unfilled := [name for name in names if np.isnan(raw_feature(past, name)).all()]):
         return ()
     return (
-        f"Nothing was learnt about {', '.join(unfilled)}, whose windows are longer than the {len(past):,} bars up to "
-        "the end of training. Give more history, or shorter windows in task.features and task.prior.",
+        f"Nothing was learnt about {', '.join(unfilled)}: up to the end of training, {len(past.market):,} bars in all, "
+        "there was no value. Give more history, or shorter windows in task.features and task.prior.",
     )
 
 

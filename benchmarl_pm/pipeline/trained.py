@@ -8,6 +8,7 @@ from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.core.garbage import lasting_imports
 from benchmarl_pm.env.loaded_task import LoadedTask
 from benchmarl_pm.portfolio import Findings
+from benchmarl_pm.portfolio.combiners import LEARNED
 from benchmarl_pm.training.plain_actors import rebuild
 from benchmarl_pm.training.stages import Stages
 from benchmarl_pm.training.team import Ensemble, Team
@@ -17,7 +18,10 @@ class Trained(Team):
     """A finished run's agents, at work on the dates and assets of `loaded`."""
 
     def __init__(self, settings: Settings, loaded: LoadedTask, stages: Stages, about: Findings) -> None:
-        super().__init__(loaded, _actors(settings, loaded, stages))
+        is_learned = loaded.task.rules.combine == LEARNED
+        if is_learned and not stages.allocators:
+            raise InputError("this policy has no trained allocator: start a new run with task.combine=learned")
+        super().__init__(loaded, _actors(settings, loaded, stages), stages.allocators if is_learned else {})
         self.saved, self.about = stages, about
 
     def train(self, folder: Path) -> Findings:

@@ -41,7 +41,7 @@ class ExtraCost:
         """As a share of wealth, by (episode, book). A ruined book pays nothing."""
         tables = (table.reshape(-1, len(self.tickers)) for table in (weights, trades, team_weights, team_trades))
         rows = (table * 1 for table in tables)  # copies, in case the function writes into them
-        books = Books(*rows, wealth.reshape(-1) * 1, self.tickers)  # type: ignore[call-arg, arg-type]
+        books = Books(*rows, wealth.reshape(-1) * 1, self.tickers)  # type: ignore[call-arg]
         cost = self.function(books)
         if not isinstance(cost, float | int):
             if getattr(cost, "shape", None) != books.wealth.shape:

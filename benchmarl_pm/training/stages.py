@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.training import checkpoint
+from benchmarl_pm.training.capital_allocator import CapitalAllocator
 from benchmarl_pm.training.plain_actors import Actor, Description, describe
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ class Stages:
     trained_until: date | None  # the last date that the first stage was trained on; None in a file of release 0.1.0
     # The same actors by seed and agent, in a form that opens without BenchMARL. Empty if they have no such form.
     actors: dict[date, list[list[Description]]] = field(default_factory=dict)
+    allocators: dict[date, CapitalAllocator] = field(default_factory=dict)  # under task.combine=learned
 
     def with_actors(self, actors: Mapping[date, Sequence[Sequence[Actor]]]) -> Stages:
         """With the descriptions of `actors`, which are those of `weights`, if every one can be described."""
@@ -46,6 +48,7 @@ class Stages:
             "runners_up": {str(last): others for last, (_, *others) in self.weights.items()},
             "trained_until": self.trained_until and str(self.trained_until),
             "actors": {str(last): seeds for last, seeds in self.actors.items()},
+            "allocators": {str(last): each.coefficients for last, each in self.allocators.items()},
         }
         checkpoint.save(content, folder / FILE)
 
@@ -56,7 +59,9 @@ class Stages:
         weights = {date.fromisoformat(last): [best, *others.get(last, ())] for last, best in stored["stages"].items()}
         trained_until = date.fromisoformat(stored["trained_until"]) if stored.get("trained_until") else None
         actors = {date.fromisoformat(last): seeds for last, seeds in stored.get("actors", {}).items()}
-        return cls(tuple(stored["tickers"]), stored["width"], weights, trained_until, actors)
+        learned = stored.get("allocators", {})
+        allocators = {date.fromisoformat(last): CapitalAllocator(tuple(own)) for last, own in learned.items()}
+        return cls(tuple(stored["tickers"]), stored["width"], weights, trained_until, actors, allocators)
 
     @property
     def seen_until(self) -> date:
