@@ -18,6 +18,13 @@ objective: auto
 threads: null # cores for one run; null: those that OMP_NUM_THREADS or the launcher allows
 device: cpu # where a learner samples and trains: cpu, cuda, cuda:1 or mps
 
+report:
+  # Returns to regress the test on: a file with a column for each factor, or french for the market, size, value and
+  # momentum from Kenneth French's library. Or a list of these.
+  factors: null
+  groups: null # such as {Tech: [AAPL, MSFT], Energy: [XOM]}. task.asset_groups fills this in from a file
+  benchmark_lacks_dividends: auto # true: the assets have dividends and it has none. auto: tell from their names
+
 wandb:
   enabled: false # turns itself on under `wandb agent`
   project: benchmarl_pm

@@ -3,22 +3,31 @@
 import copy
 import os
 import re
+from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import pandas as pd
 from annotated_types import Interval
 
+from benchmarl_pm.core import integrity
 from benchmarl_pm.core.configuration import Settings
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.core.schema import Count, parse, parse_share
-from benchmarl_pm.env.config import Task
+from benchmarl_pm.env.config import Rules, Task
 from benchmarl_pm.env.loaded_task import LoadedTask, settled
-from benchmarl_pm.env.specialists import specialties
-from benchmarl_pm.market import Market, Universe
+from benchmarl_pm.env.specialists import read_groups, specialties
+from benchmarl_pm.market import Market, Source, Universe
+from benchmarl_pm.market.bars import some
+from benchmarl_pm.market.factor_returns import FRENCH, read_factor_returns
 from benchmarl_pm.market.inputs import Inputs
 from benchmarl_pm.portfolio.protocol import Protocol
+from benchmarl_pm.results.factor_regression import shared_periods
+from benchmarl_pm.spreadsheet import read_csv
+
+FACTOR_RETURNS = "factor_returns.csv"
 
 Objective = Literal[
     "auto", "dsr", "sharpe", "sortino", "calmar", "cagr", "total_return", "max_drawdown", "information_ratio"
@@ -32,6 +41,20 @@ class Tracking:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Reporting:
+    """`conf/config.yaml` explains each key."""
+
+    factors: str | list[str] | None
+    groups: dict[str, list[str]] | None
+    benchmark_lacks_dividends: bool | Literal["auto"]
+
+    def __post_init__(self) -> None:
+        grouped = Counter(ticker for tickers in (self.groups or {}).values() for ticker in tickers)
+        if repeated := [ticker for ticker, count in grouped.items() if count > 1]:
+            raise InputError(f"report.groups names {repeated[0]} more than once. Put each asset in one group")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Options:
     """The top level of the config. Each group is checked by the package that it belongs to."""
 
@@ -40,6 +63,7 @@ class Options:
     threads: Count | None
     device: str
     wandb: Tracking
+    report: Reporting
     data: dict
     task: dict
     diversity: dict
@@ -57,6 +81,7 @@ class Plan:
     options: Options
     protocol: Protocol
     loaded: LoadedTask
+    resumed: Path | None = None  # the folder of a run that has begun, and so has its own copy of the factors
 
     @classmethod
     def new(cls, settings: Settings, frame: pd.DataFrame | None = None) -> Plan:
@@ -80,7 +105,9 @@ class Plan:
         tickers, rules = loaded.market.tickers, loaded.task.rules
         settings["task"]["tickers"] = list(tickers)
         if rules.specialists is not None:
-            settings["task"] |= {"specialists": specialties(rules, tickers), "asset_groups": None}
+            settings["task"]["specialists"] = specialties(rules, tickers)
+        settings["report"]["groups"] = _groups(options.report, rules, tickers)
+        settings["task"]["asset_groups"] = None
         protocol = Protocol.parse(settings["protocol"])
         return cls(settings, options, protocol, LoadedTask.from_settings(settings, loaded.inputs))
 
@@ -91,6 +118,21 @@ class Plan:
     @property
     def market(self) -> Market:
         return self.loaded.market
+
+    @cached_property
+    def factor_returns(self) -> pd.DataFrame | None:
+        """Those of `report.factors`, once they are known to cover enough of the test."""
+        if not (given := self.options.report.factors):
+            return None
+        if self.resumed and integrity.is_present(kept := self.resumed / FACTOR_RETURNS):
+            with integrity.reading(kept):
+                return read_csv(kept).set_index("date")
+        test, source = self.task.universe.test, parse(Source, self.settings["data"], "data")
+        factors = read_factor_returns([given] if isinstance(given, str) else given, source, test.last)
+        bars = self.market.bars(test, "task.test")
+        ends, _, _ = shared_periods(self.market.dates[bars.start - 1 : bars.stop], factors)
+        margin = pd.Timedelta(weeks=2)  # which shows that the first and last periods are whole
+        return factors.loc[ends[0] - margin : ends[-1] + margin]
 
 
 def learns(settings: Settings) -> bool:
@@ -109,13 +151,26 @@ def moved_to(device: str, settings: Settings) -> Settings:
     return moved
 
 
+def _groups(report: Reporting, rules: Rules, tickers: tuple[str, ...]) -> dict[str, list[str]] | None:
+    """The tickers in each group: those of the file `task.asset_groups`, or else of `report.groups`."""
+    if rules.asset_groups is None:
+        groups = report.groups or {}
+    else:
+        group_of, groups = read_groups(rules, tickers), {}
+        for ticker in filter(group_of.get, tickers):
+            groups.setdefault(group_of[ticker], []).append(ticker)
+        if not groups:
+            raise InputError(f"{rules.asset_groups} (task.asset_groups) has a group for none of {some(tickers)}")
+    return groups or None
+
+
 def _with_absolute_paths(settings: Settings) -> Settings:
     """Later commands on a run folder may be given from anywhere."""
 
-    def absolute(path: Any) -> Any:
+    def absolute(path: Any, but: str | None = None) -> Any:
         if isinstance(path, list):
-            return [absolute(each) for each in path]
-        return os.path.normpath(Path(path).expanduser().absolute()) if isinstance(path, str) else path
+            return [absolute(each, but) for each in path]
+        return os.path.normpath(Path(path).expanduser().absolute()) if isinstance(path, str) and path != but else path
 
     settings = copy.deepcopy(settings)
     owners = {"path": settings["data"], "run": settings["algorithm"].get("policy", {})}
@@ -123,4 +178,5 @@ def _with_absolute_paths(settings: Settings) -> Settings:
     for key, owner in owners.items():
         if key in owner:
             owner[key] = absolute(owner[key])
+    settings["report"]["factors"] = absolute(settings["report"]["factors"], but=FRENCH)
     return settings

@@ -15,6 +15,7 @@ class Ledger:
     gross: np.ndarray
     fees: np.ndarray
     net: np.ndarray  # gross less fees, impact, borrowing and financing
+    impact: np.ndarray  # every cost of trading other than the fees
     cash_traded: np.ndarray  # |Σ(w − h)|: the other side of those trades, which is free
     ordered: np.ndarray  # whether the strategy gave targets at the close before the bar
     moved: np.ndarray  # whether the bar's order lay outside the mandate, and was moved inside
@@ -24,7 +25,7 @@ class Ledger:
     def of_index(cls, returns: np.ndarray) -> Ledger:
         """A benchmark, which is held at no cost."""
         idle = np.zeros(len(returns))
-        return cls(np.ones((len(returns), 1)), idle, returns, idle, returns, idle, idle > 0, idle > 0)
+        return cls(np.ones((len(returns), 1)), idle, returns, idle, returns, idle, idle, idle > 0, idle > 0)
 
     @property
     def cash(self) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+TAIL = 0.05  # the share of bars that are worse than the value at risk
+
 
 def _ratio(numerator: float, denominator: float) -> float:
     # Rounding leaves a constant series with a deviation near 1e-18, which must not pass for a risk.
@@ -40,6 +42,32 @@ def drawdowns(returns: np.ndarray) -> np.ndarray:
 
 def max_drawdown(returns: np.ndarray) -> float:
     return float(drawdowns(returns).min())
+
+
+def worst_drawdowns(returns: np.ndarray, count: int) -> list[tuple[float, int, int, int | None]]:
+    """The depth, peak, trough and recovery (None if there is none yet) of the deepest falls, deepest first.
+
+    The last three count bars, so 0 is the close before the first.
+    """
+    below = np.append(0, drawdowns(returns))
+    at_peak = np.flatnonzero(below > -1e-12)
+    falls = []
+    for peak, end in zip(at_peak.tolist(), [*at_peak[1:].tolist(), len(below)], strict=True):
+        if end > peak + 1:
+            trough = peak + int(below[peak:end].argmin())
+            falls.append((float(below[trough]), peak, trough, end if end < len(below) else None))
+    return sorted(falls)[:count]
+
+
+def value_at_risk(returns: np.ndarray) -> float:
+    """The return that the worst `TAIL` of bars fall below."""
+    return float(np.quantile(returns, TAIL))
+
+
+def conditional_value_at_risk(returns: np.ndarray) -> float:
+    """The mean return of the worst `TAIL` of bars."""
+    count = int(TAIL * (len(returns) - 1)) + 1
+    return float(np.sort(returns)[:count].mean())
 
 
 def calmar(returns: np.ndarray, bars_per_year: float) -> float:

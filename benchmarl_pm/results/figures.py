@@ -65,11 +65,18 @@ def render(name: str, caption: str, draw: Callable[[], Figure], synthetic: bool)
 
 
 def canvas(
-    height: float, rows: int = 1, columns: int = 1, *, left: float = 1.1, right: float = 0.3, **grid: Any
+    height: float,
+    rows: int = 1,
+    columns: int = 1,
+    *,
+    left: float = 1.1,
+    right: float = 0.3,
+    width: float = WIDTH,
+    **grid: Any,
 ) -> tuple[Figure, list[Axes]]:
     """A figure with fixed margins, in inches, since a layout engine would double the time to draw it."""
-    figure = Figure((WIDTH, height))
-    margins = {"left": left / WIDTH, "right": 1 - right / WIDTH, "top": 1 - 0.4 / height, "bottom": 0.6 / height}
+    figure = Figure((width, height))
+    margins = {"left": left / width, "right": 1 - right / width, "top": 1 - 0.4 / height, "bottom": 0.6 / height}
     spacing = {"wspace": 0.15 * columns, "hspace": 0.12}
     panels = figure.subplots(rows, columns, squeeze=False, sharex="col", gridspec_kw=margins | spacing | grid)
     return figure, list(panels.flat)
@@ -90,8 +97,8 @@ def legend(axes: Axes, columns: int = 8) -> None:
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, borderaxespad=0.1, columnspacing=1.4)
 
 
-def date_axis(axes: Axes, label: str = "Date") -> None:
-    locator = AutoDateLocator(minticks=3, maxticks=10)
+def date_axis(axes: Axes, label: str = "Date", most_ticks: int = 10) -> None:
+    locator = AutoDateLocator(minticks=most_ticks // 3, maxticks=most_ticks)
     axes.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
     axes.set_xlabel(label)
 
@@ -121,15 +128,15 @@ def colour_bar(image: AxesImage, beside: Sequence[Axes], label: str, percent: bo
     figure.colorbar(image, slot, label=label, format=PercentFormatter(1) if percent else None)
 
 
-def share_scale(images: Sequence[AxesImage], least_range: float = 0) -> None:
-    """One colour scale for all. It is centred on zero if any value is below it, so that a short looks like one.
+def share_scale(images: Sequence[AxesImage], least_range: float = 0, signed: bool = False) -> None:
+    """One colour scale for all. It is centred on zero if `signed` or any value is below it, so a short looks like one.
 
     Otherwise it spans at least `least_range` of its top, or constant values would show their rounding errors.
     """
     limits = np.array([image.get_clim() for image in images], float)
     low, high = np.nanmin(limits), np.nanmax(limits)
     for image in images:
-        if low < -1e-6:
+        if signed or low < -1e-6:
             image.set_cmap(_SIGNED)
             image.set_clim(-max(-low, high), max(-low, high))
         else:

@@ -22,3 +22,4 @@ class Outcome:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # each becomes NAME.csv; the index is not written
     notes: tuple[str, ...] = ()  # sentences for the terminal and the report
     asset_costs: np.ndarray | None = None  # as in `Inputs`. Without them, only their file's name tells runs apart
+    factor_returns: pd.DataFrame | None = None  # by date, to regress the test returns on

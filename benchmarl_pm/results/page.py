@@ -1,7 +1,7 @@
 """The one self-contained HTML page that runs, comparisons and studies all fill."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,10 +28,27 @@ class Table:
     highlight: str | None = None  # the name of the row that matters most
     folded: bool = False
     prose: bool = False  # cells are words, not figures
+    narrow: bool = False  # it has too few columns to be read across the whole page
+    shades: Sequence[Mapping[str, float]] = ()  # for the first rows, by heading: from −1, red, to 1, blue
 
     @property
     def headings(self) -> list[str]:
         return list(dict.fromkeys(heading for row in self.rows for heading in row))
+
+
+def shades_of(values: pd.DataFrame) -> list[dict[str, float]]:
+    """A table's `shades`, on one scale. A few extreme cells do not wash out the rest."""
+    scale = values.abs().stack().quantile(0.95)
+    return (values / (scale if scale > 1e-9 else 1)).clip(-1, 1).fillna(0).to_dict("records")
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What stands with the verdict on the first screen."""
+
+    table: Table
+    picture: Picture
+    findings: Mapping[str, str]  # text by heading
 
 
 @dataclass(frozen=True)
@@ -47,14 +64,20 @@ class Page:
     verdict: str
     notes: Sequence[str]
     sections: Sequence[Section]
+    summary: Summary | None = None
+
+    @property
+    def parts(self) -> list[str | Table | Picture]:
+        opening: list[str | Table | Picture] = [self.summary.table, self.summary.picture] if self.summary else []
+        return opening + [part for section in self.sections for part in section.parts]
 
     @property
     def pictures(self) -> list[Picture]:
-        return [part for section in self.sections for part in section.parts if isinstance(part, Picture)]
+        return [part for part in self.parts if isinstance(part, Picture)]
 
     @property
     def tables(self) -> list[Table]:
-        return [part for section in self.sections for part in section.parts if isinstance(part, Table)]
+        return [part for part in self.parts if isinstance(part, Table)]
 
     def html(self) -> str:
         """The page, with every text escaped and every picture embedded."""

@@ -1,23 +1,66 @@
-"""Figures that every run has: wealth, drawdown, the edge over the yardstick, and weights."""
+"""Figures that every run has: wealth, drawdown, the edge over the yardstick, exposure and weights."""
 
 import textwrap
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
 from benchmarl_pm.portfolio import metrics
-from benchmarl_pm.portfolio.record import BENCHMARK
-from benchmarl_pm.results import figures, wording
+from benchmarl_pm.portfolio.record import BENCHMARK, LEAST_POSITION
+from benchmarl_pm.results import analysis, figures, wording
 from benchmarl_pm.results.run import Run, edge_key
 
 MOST_ASSETS = 20  # rows of a weights panel
 
 
+def _styles(run: Run, portfolios: Sequence[str]) -> dict[str, dict[str, Any]]:
+    styles = figures.line_styles(portfolios, run.headline, run.yardstick)
+    if BENCHMARK in styles:
+        styles[BENCHMARK]["label"] = run.label(BENCHMARK)
+    return styles
+
+
+def overview(run: Run, portfolios: Sequence[str]) -> Figure:
+    grown = (1 + run.returns()).cumprod()
+    figure, (growth,) = figures.canvas(2.3, width=5.2, left=0.7, right=0.1, bottom=0.16, top=0.87)
+    for name, style in _styles(run, portfolios).items():
+        growth.plot(grown.index.to_numpy(), grown[name].to_numpy(), **style)
+    figures.wealth_axis(growth, "Wealth")
+    figures.date_axis(growth, "", most_ticks=6)
+    figure.legend(loc="upper right", ncols=3, borderaxespad=0.1, columnspacing=1, handlelength=1.2, fontsize=8.5)
+    return figure
+
+
+def rolling_sharpe(run: Run, portfolios: Sequence[str]) -> Figure:
+    ratios = run.table("rolling_sharpe")
+    figure, (axes,) = figures.canvas(2.8)
+    for name, style in _styles(run, portfolios).items():
+        axes.plot(ratios["date"].to_numpy(), ratios[name].to_numpy(), **style)
+    axes.axhline(0, color=figures.GREY, linewidth=0.8)
+    axes.set_ylabel("Sharpe ratio")
+    figures.date_axis(axes)
+    figures.legend(axes)
+    return figure
+
+
+def exposure(run: Run) -> Figure:
+    table = run.table("exposure")
+    figure, (axes,) = figures.canvas(2.8)
+    for name, colour, width in ("gross", figures.ORANGE, 1.7), ("net", figures.BLUE, 1.0):
+        axes.plot(table["date"].to_numpy(), table[name].to_numpy(), color=colour, linewidth=width, label=name)
+    axes.axhline(0, color=figures.GREY, linewidth=0.8)
+    figures.percent_axis(axes, "Share of wealth")
+    figures.date_axis(axes)
+    figures.legend(axes)
+    return figure
+
+
 def wealth(run: Run) -> Figure:
     returns = run.returns()
-    styles = figures.line_styles(list(returns), run.headline, run.yardstick)
+    styles = _styles(run, list(returns))
     figure, (growth, relative, drawdown) = figures.canvas(7.2, 3, height_ratios=[2, 1, 1])
     dates, grown = returns.index.to_numpy(), (1 + returns).cumprod()
     yardstick = grown[run.yardstick].where(grown[run.yardstick] > 0)  # once it is ruined, there is no ratio
@@ -37,7 +80,7 @@ def wealth(run: Run) -> Figure:
 def edges(run: Run) -> Figure:
     key = edge_key(run.yardstick)
     found = {name: each[key] for name, each in run.metrics["statistics"].items() if key in each}
-    styles = figures.line_styles(list(run.metrics["test"]), run.headline, run.yardstick)
+    styles = _styles(run, list(run.metrics["test"]))
     labels = figures.shorten(list(found), 24)
     figure, (edge, cost) = figures.canvas(max(3, 1 + 0.22 * len(found)), 1, 2, left=figures.margin_for(labels))
     colours = [styles[name]["color"] for name in found]
@@ -75,9 +118,30 @@ def largest(weights: pd.DataFrame) -> np.ndarray:
     return np.argsort(-weights.abs().mean().to_numpy().round(12), kind="stable")[:MOST_ASSETS]
 
 
+def is_tilted(run: Run) -> bool:
+    """Whether the headline's weights ever differ from the yardstick's."""
+    return (run.positions() - run.positions(run.yardstick)).abs().max(axis=None) > LEAST_POSITION
+
+
+def tilts(run: Run, portfolio: str) -> pd.DataFrame:
+    """`positions` less the yardstick's. If the headline never differs from it, they are the positions themselves."""
+    held = positions(run, portfolio)
+    return held - run.weights(run.yardstick)[held.columns].to_numpy() if is_tilted(run) else held
+
+
 def weights(run: Run, portfolios: Sequence[str]) -> Figure:
+    """Tilts, since weights that stay near the yardstick's would all be one colour."""
+    return _heat_maps(run, {name: tilts(run, name) for name in portfolios}, "Asset")
+
+
+def group_weights(run: Run) -> Figure:
+    by_asset = tilts(run, run.headline).iloc[:, : len(run.terms["tickers"])]
+    return _heat_maps(run, {run.headline: analysis.summed_by_group(by_asset, run.groups)}, "Group")
+
+
+def _heat_maps(run: Run, by_portfolio: dict[str, pd.DataFrame], rows: str) -> Figure:
     """A heat map rather than stacked areas, which no palette can label beyond a handful of assets."""
-    books = [positions(run, name) for name in portfolios]
+    portfolios, books, tilted = list(by_portfolio), list(by_portfolio.values()), is_tilted(run)
     shown, dates = largest(books[0]), books[0].index
     labels = figures.shorten(list(books[0].columns[shown]), 24)
     panel = max(1.0, 0.16 * len(shown))
@@ -88,8 +152,8 @@ def weights(run: Run, portfolios: Sequence[str]) -> Figure:
     for axes, name, book in zip(panels, portfolios, books, strict=True):
         images.append(figures.heat_map(axes, book.to_numpy()[:, shown], dates))
         axes.set_yticks(range(len(shown)), labels, fontsize=8.5)
-        axes.set(title=name, ylabel="Asset")
-    figures.share_scale(images, least_range=0.1)
+        axes.set(title=name, ylabel=rows)
+    figures.share_scale(images, least_range=0.1, signed=tilted)
     figures.date_axis(panels[-1])
-    figures.colour_bar(images[0], panels, "Weight", percent=True)
+    figures.colour_bar(images[0], panels, "Tilt" if tilted else "Weight", percent=True)
     return figure

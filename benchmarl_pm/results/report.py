@@ -7,10 +7,21 @@ from matplotlib.figure import Figure
 
 from benchmarl_pm.core import integrity
 from benchmarl_pm.portfolio.record import LEAST_POSITION
-from benchmarl_pm.results import hierarchy_figures, learner_figures, performance_figures, tables, wording
+from benchmarl_pm.results import (
+    analysis,
+    book_tables,
+    hierarchy_figures,
+    learner_figures,
+    performance_figures,
+    risk_tables,
+    summary,
+    tables,
+    wording,
+)
 from benchmarl_pm.results.figures import render
-from benchmarl_pm.results.page import Page, Picture, Section, Table
+from benchmarl_pm.results.page import Page, Picture, Section, Summary, Table
 from benchmarl_pm.results.run import FIGURES, Run, edge_key
+from benchmarl_pm.results.verdicts import notes_of
 
 Parts = Iterator[str | Table | Picture]
 
@@ -19,6 +30,9 @@ def report(run: Run) -> Page:
     contents = {
         "Results": _results,
         "Skill or luck": _luck,
+        "Factors": _factors,
+        "Risk": _risk,
+        "Contributions": _contributions,
         "Weights": _weights,
         "Training": _training,
         "Routing": _routing,
@@ -32,7 +46,9 @@ def report(run: Run) -> Page:
         f"{len(run.terms['tickers']):,} assets · seed {named.get('seed')} · data: {data['source']}, "
         f"{data['span'][0][:10]} to {data['span'][1][:10]}, hash {data['hash']}"
     )
-    return Page(title, subtitle, run.metrics["verdict"], run.metrics["notes"], sections)
+    overview = _picture(run, performance_figures.overview, "Growth of wealth.", summary.portfolios(run))
+    opening = Summary(summary.key_figures(run), overview, summary.findings(run))
+    return Page(title, subtitle, run.metrics["verdict"], notes_of(run), sections, opening)
 
 
 def figures_of(folder: Path) -> dict[str, bytes]:
@@ -55,6 +71,7 @@ def _results(run: Run) -> Parts:
     caption = f"Growth of wealth on the test period, its lead over {rival}, and its drawdown, net of any costs."
     yield _picture(run, performance_figures.wealth, caption)
     yield tables.years(run)
+    yield tables.months(run)
     if not run.has_validation:
         yield "This run has no validation period, so no sweep or comparison can rank it."
         return
@@ -74,19 +91,64 @@ def _luck(run: Run) -> Parts:
         )
 
 
+def _factors(run: Run) -> Parts:
+    if not run.has("regression"):
+        yield (
+            "To see whether this run has only found the market, size, value or momentum, set report.factors=french, "
+            "or name a file of your own factors' returns."
+        )
+        return
+    yield from filter(None, [summary.factors(run)])
+    yield risk_tables.loadings(run)
+
+
+def _risk(run: Run) -> Parts:
+    yield from (table for table in (risk_tables.relative(run), risk_tables.drawdowns(run)) if table.rows)
+    yield risk_tables.tails(run)
+    if run.table("rolling_sharpe")[run.headline].count() > 1:
+        caption = f"The Sharpe ratio of the last {analysis.rolling_bars(run):,} bars."
+        yield _picture(run, performance_figures.rolling_sharpe, caption, summary.portfolios(run))
+
+
+def _contributions(run: Run) -> Parts:
+    if run.has("contributions"):
+        yield book_tables.by_source(run)
+        if run.groups:
+            yield book_tables.by_group(run)
+        yield book_tables.by_asset(run)
+
+
+def _exposure(run: Run) -> Parts:
+    exposure = run.table("exposure").set_index("date")
+    if run.headline in run.ruined:
+        exposure = exposure[exposure.index < run.ruined[run.headline]]
+    if (exposure[["gross", "net"]] - 1).abs().max(axis=None) <= LEAST_POSITION:
+        yield "The book is long only and fully invested: its gross and net exposure are 100% throughout."
+    else:
+        long, short = exposure["long"].mean(), abs(exposure["short"].mean())
+        caption = (
+            f"Gross and net exposure. On average, {long:.0%} of wealth is long, {short:.0%} short and "
+            f"{1 - long + short:z.0%} in cash."
+        )
+        yield _picture(run, performance_figures.exposure, caption)
+    if run.groups:
+        yield book_tables.group_exposure(run)
+        yield _picture(run, performance_figures.group_weights, f"{_drawn(run)}, by group.")
+
+
+def _drawn(run: Run) -> str:
+    """What the heat maps show."""
+    tilts = f"Tilts: weights less {wording.yardstick(run.yardstick)}'s"
+    return tilts if performance_figures.is_tilted(run) else "Weights"
+
+
 def _weights(run: Run) -> Parts:
-    agents, held = run.agents, performance_figures.positions(run, run.headline)
-    caption = "Weights held through the test period."
+    agents, held = run.agents, performance_figures.tilts(run, run.headline)
+    caption = f"{_drawn(run)}, through the test period."
     if len(shown := performance_figures.largest(held)) < held.shape[1]:
         sizes = held.abs().mean()
         share = sizes.iloc[shown].sum() / (sizes.sum() or 1)
-        caption += (
-            f" These are the largest {len(shown)} of {held.shape[1]:,} holdings, {share:.0%} of the book by size."
-        )
-    assets = held.iloc[:, : len(run.terms["tickers"])].dropna()
-    long, short = assets.clip(lower=0).sum(axis=1).mean(), abs(assets.clip(upper=0).sum(axis=1).mean())
-    if short + abs(long - 1) > LEAST_POSITION:
-        caption += f" On average, {long:.0%} of wealth is long, {short:.0%} short and {1 - long + short:z.0%} in cash."
+        caption += f" These are the largest {len(shown)} of {held.shape[1]:,}, and {share:.0%} of the whole by size."
     if run.headline in run.ruined:
         caption += " Nothing is held after the ruin."
     if len(agents) > 2:
@@ -95,6 +157,9 @@ def _weights(run: Run) -> Parts:
     if len(agents) > 1:
         caption = f"Similarity of the agents' weights, on sampled bars and smoothed. {wording.diversity(run.metrics)}"
         yield _picture(run, learner_figures.similarity, caption)
+    yield from _exposure(run)
+    if (holdings := book_tables.holdings(run)).rows:
+        yield holdings
     yield tables.concentration(run)
 
 

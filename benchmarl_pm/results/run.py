@@ -13,9 +13,13 @@ import pandas as pd
 
 from benchmarl_pm.core import integrity, storage
 from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.core.schema import parse
+from benchmarl_pm.market import Source
+from benchmarl_pm.market.factor_returns import Factors, read_factor_returns
 from benchmarl_pm.portfolio.costs import BASIS_POINT, repriced
-from benchmarl_pm.portfolio.record import CASH, EQUAL_WEIGHT
+from benchmarl_pm.portfolio.record import BENCHMARK, CASH, EQUAL_WEIGHT
 from benchmarl_pm.portfolio.team import COMBINED, is_agent
+from benchmarl_pm.results import analysis, factor_regression
 from benchmarl_pm.results.folder import CONFIG, IDENTITY, flatten, read_mapping, read_settings
 from benchmarl_pm.results.terms import NO_COSTS, price_hashes
 from benchmarl_pm.results.wording import number, span
@@ -108,6 +112,18 @@ class Run:
         return self.metrics.get("yardstick", EQUAL_WEIGHT)
 
     @property
+    def benchmark(self) -> str | None:
+        """The ticker behind the portfolio "benchmark", if the task has one."""
+        if BENCHMARK not in self.metrics["test"]:
+            return None
+        return self.terms.get("benchmark") or self.flat_settings.get("task.benchmark") or BENCHMARK
+
+    @property
+    def groups(self) -> dict[str, list[str]]:
+        """The tickers in each group, such as a sector, if the run was given any."""
+        return self.settings.get("report", {}).get("groups") or {}
+
+    @property
     def terms(self) -> dict[str, Any]:
         """The periods, tickers and costs that the run faced."""
         return NO_COSTS | self.metrics["terms"]
@@ -159,19 +175,54 @@ class Run:
         """By period, a hash that runs share if they faced the same dates, returns and risk-free rate."""
         return price_hashes(self.metrics["terms"], self.folder)
 
+    @cached_property
+    def closes(self) -> pd.DatetimeIndex:
+        """The close at which the test opens, and then that of each of its bars."""
+        return self.returns().index.insert(0, self.table("weights").iat[0, 0])
+
+    def label(self, portfolio: str) -> str:
+        """A portfolio's name for a reader, which for the benchmark includes its ticker."""
+        is_named = portfolio == BENCHMARK and self.benchmark != BENCHMARK
+        return f"{portfolio} ({self.benchmark})" if is_named else portfolio
+
     def has(self, name: str) -> bool:
         """Whether the run has the table `name`."""
         return name in self.metrics["tables"]
 
     def table(self, name: str) -> pd.DataFrame:
-        """One of `metrics["tables"]`, such as "by_year", as NAME.csv holds it."""
-        if name not in self.tables:
-            if self.folder is None or not self.has(name):
-                raise InputError(f"this run has no table {name}: choose one of {', '.join(self.metrics['tables'])}")
-            path = self.folder / f"{name}.csv"
-            with integrity.reading(path):
-                self.tables[name] = read_csv(path)
+        """One of `metrics["tables"]`, such as "by_year", "drawdowns" or "contributions", as NAME.csv holds it.
+
+        A run of an earlier release gives those that follow from its returns and weights too.
+        """
+        if name in self.tables:
+            return self.tables[name].copy(deep=False)
+        if self.folder is not None and self.has(name):
+            with integrity.reading(self._path(name)):
+                self.tables[name] = read_csv(self._path(name))
+        elif name in analysis.TABLES:
+            self.tables[name] = analysis.TABLES[name](self)
+        else:
+            names = dict.fromkeys([*self.metrics["tables"], *analysis.TABLES])
+            raise InputError(f"this run has no table {name}: choose one of {', '.join(names)}")
         return self.tables[name].copy(deep=False)
+
+    def regression(self, *factors: Factors) -> pd.DataFrame:
+        """The test returns of the headline, the yardstick and the "lead" of one over the other, regressed on factors.
+
+        Args:
+            factors: Each is "french", a file or a DataFrame of returns by date. By default, those of `report.factors`.
+
+        Returns:
+            For each portfolio, a row for the yearly alpha and one for each factor's loading, with 95% intervals.
+
+        >>> run.regression("french").query("portfolio == 'lead'")
+        """
+        if not factors and not self.has("regression"):
+            raise InputError('this run had no report.factors: give some, as in run.regression("french")')
+        if not factors:
+            return self.table("regression")
+        source = parse(Source, self.settings["data"], "data")
+        return factor_regression.regression(self, read_factor_returns(factors, source, self.closes[-1].date()))
 
     def returns(self, period: str = "test") -> pd.DataFrame:
         """Simple returns net of all costs, by the date of the bar that earned them, with a column for each portfolio.
@@ -234,6 +285,10 @@ class Run:
         rows = table.iloc[np.flatnonzero(table.iloc[:, 1] == portfolio)]
         assets = [*self.terms["tickers"], CASH][: table.shape[1] - 2]  # reading renames a ticker called `date`
         return pd.DataFrame(rows.iloc[:, 2:].to_numpy(float), pd.DatetimeIndex(rows.iloc[:, 0]), assets)
+
+    def positions(self, portfolio: str | None = None) -> pd.DataFrame:
+        """`weights` without the cash."""
+        return self.weights(portfolio).iloc[:, : len(self.terms["tickers"])]
 
     def _path(self, table: str) -> Path:
         return Path(self.folder or "") / f"{table}.csv"

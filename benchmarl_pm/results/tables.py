@@ -1,17 +1,18 @@
 """The tables of a run's report."""
 
+import calendar
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from benchmarl_pm.portfolio import metrics
 from benchmarl_pm.portfolio.record import BENCHMARK, EQUAL_WEIGHT
 from benchmarl_pm.results import wording
-from benchmarl_pm.results.page import Table
+from benchmarl_pm.results.benchmark import lacks_dividends
+from benchmarl_pm.results.page import Table, shades_of
 from benchmarl_pm.results.run import Run, edge_key
 from benchmarl_pm.results.wording import number
 
+MOST_YEARS = 15  # a table with more is folded
 METRICS = {
     "total_return": ("Total return", ",.1%"),
     "cagr": ("CAGR", ",.1%"),
@@ -36,40 +37,30 @@ def performance(run: Run, period: str) -> Table:
     rows = []
     for name, found in run.metrics[period].items():
         before = {} if run.terms["free"] else {"sharpe_before_fees": found["sharpe_at_bps"]["0"]}
-        rows.append({"Portfolio": name} | metric_cells(found | before))
+        rows.append({"Portfolio": run.label(name)} | metric_cells(found | before))
     caption = f"{wording.period(run.terms, period)}."
+    if lacks_dividends(run):
+        caption += f" The last two columns are against {run.benchmark}, and gain from the dividends that it lacks."
     return Table(period, caption, rows, highlight=run.headline)
 
 
 def luck(run: Run) -> Table:
     rows = []
     for name, found in run.metrics["statistics"].items():
-        row = {"Portfolio": name, "Sharpe": wording.interval(found["sharpe"])}
+        row = {"Portfolio": run.label(name), "Sharpe": wording.interval(found["sharpe"])}
         if edge := found.get(edge_key(run.yardstick)):
             row[f"Less {wording.yardstick(run.yardstick)}'s"] = wording.interval(edge, "+.3f")
             row["p"] = number(edge["p_value"], ".3f")
             row["Fee that ends the edge (bp)"] = wording.break_even(found["break_even_bps"])
         if "over_equal_weight" in found:
             row["Less equal weight's"] = wording.interval(found["over_equal_weight"], "+.3f")
-        if "over_benchmark" in found:
+        if "over_benchmark" in found and not lacks_dividends(run):
             row["Less the benchmark's"] = wording.interval(found["over_benchmark"], "+.3f")
         rows.append(row)
     caption = "Test Sharpe ratios, net of the task's costs, with 95% block-bootstrap intervals. Differences are paired."
+    if lacks_dividends(run):
+        caption += f" No lead over {run.benchmark} is tested, since it lacks the assets' dividends."
     return Table("luck", caption, rows, highlight=run.headline)
-
-
-def by_year(run: Run) -> pd.DataFrame:
-    """Each portfolio's test results in each calendar year. It has none after the year of its ruin."""
-    returns, year = run.returns(), run.terms["bars_per_year"]
-    nets, excesses, names = returns.to_numpy().T, run.excess_for_sharpe().to_numpy().T, list(returns)
-    calendar, rows = returns.index.year.to_numpy(), []
-    for label in np.unique(calendar).tolist():
-        bars = np.flatnonzero(calendar == label)
-        for name, net, excess in zip(names, nets, excesses, strict=True):
-            found = metrics.total_return(net[bars]), metrics.sharpe(excess[bars], year), metrics.max_drawdown(net[bars])
-            is_gone = net[: bars[0]].min(initial=0) <= -1
-            rows.append((label, name, len(bars), *([np.nan] * 3 if is_gone else found)))
-    return pd.DataFrame(rows, columns=["year", "portfolio", "bars", "total_return", "sharpe", "max_drawdown"])
 
 
 def years(run: Run) -> Table:
@@ -81,7 +72,20 @@ def years(run: Run) -> Table:
         row = {"Year": str(year), "Bars": f"{found['bars'].iloc[0]:,}"}
         row |= {f"Return: {name}": number(found.at[name, "total_return"], ",.1%") for name in shown}
         rows.append(row | {f"Sharpe: {name}": number(found.at[name, "sharpe"]) for name in shown})
-    return Table("years", "Calendar years of the test period. A part year's return is not annualised.", rows)
+    caption = "Calendar years of the test period. A part year's return is not annualised."
+    return Table("years", caption, rows, folded=len(rows) > MOST_YEARS)
+
+
+def months(run: Run) -> Table:
+    returns = run.table("by_month").pivot(index="year", columns="month", values=run.headline)
+    returns = returns.reindex(columns=range(1, 13)).rename(columns=lambda month: calendar.month_abbr[month])
+    returns = returns.dropna(how="all")
+    rows = []
+    for year, found in returns.iterrows():
+        cells = {month: "" if np.isnan(value) else number(value, ".1%") for month, value in found.items()}
+        rows.append({"Year": str(year), **cells, "Whole": number((1 + found).prod() - 1, ",.1%")})
+    caption = f"Monthly returns of {run.headline}."
+    return Table("months", caption, rows, folded=len(rows) > MOST_YEARS, shades=shades_of(returns))
 
 
 def concentration(run: Run) -> Table:

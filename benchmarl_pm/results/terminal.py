@@ -26,6 +26,8 @@ def print_summary(metrics: dict[str, Any], folder: Path) -> None:
         console.print("\n" + wording.period(metrics["terms"], period), style="bold", soft_wrap=True)
         console.print(_table(metrics, period))
     console.print()
+    if benchmark := metrics["terms"].get("benchmark"):
+        console.print(f"The benchmark is {benchmark}.", soft_wrap=True)
     if diversity := wording.diversity(metrics):
         console.print(diversity, soft_wrap=True)
     _close(console, metrics["verdict"], folder)

@@ -38,6 +38,7 @@ def terms_of(outcome: Outcome) -> dict[str, Any]:
         "validation": outcome.validation and _period(outcome.validation),
         "test": _period(outcome.test),
         "tickers": market.tickers,
+        "benchmark": market.references.get("benchmark"),
         "bars_per_year": market.bars_per_year,
         **costs,
         "execution_lag": task.get("execution_lag", 0),

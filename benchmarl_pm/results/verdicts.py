@@ -10,6 +10,7 @@ from typing import Any
 
 from benchmarl_pm.portfolio.team import COMBINED
 from benchmarl_pm.results import wording
+from benchmarl_pm.results.benchmark import dividend_notes
 from benchmarl_pm.results.pooling import Group
 from benchmarl_pm.results.run import NOMINAL_BPS, Run, edge_key
 
@@ -59,8 +60,8 @@ def verdict(subject: str, found: Mapping[str, Any], runs: Sequence[Run]) -> str:
 
 
 def notes_of(run: Run) -> list[str]:
-    """The run's notes, with that on a missing rate even if an earlier release wrote the run."""
-    return list(dict.fromkeys([*run.metrics["notes"], *([] if run.has_rate else [NO_RATE])]))
+    """The run's notes, with those on dividends and on a missing rate even if an earlier release wrote the run."""
+    return list(dict.fromkeys([*run.metrics["notes"], *dividend_notes(run), *([] if run.has_rate else [NO_RATE])]))
 
 
 def is_one_seed(runs: Sequence[Run]) -> bool:

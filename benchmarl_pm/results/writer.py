@@ -11,11 +11,12 @@ import pandas as pd
 from benchmarl_pm.core import storage
 from benchmarl_pm.portfolio import Record
 from benchmarl_pm.portfolio.costs import BASIS_POINT
-from benchmarl_pm.results import wording
+from benchmarl_pm.results import analysis, wording
+from benchmarl_pm.results.contributions import contributions
 from benchmarl_pm.results.evidence import evidence, has_sharpe
+from benchmarl_pm.results.factor_regression import regression
 from benchmarl_pm.results.outcome import Outcome
 from benchmarl_pm.results.run import FIGURES, FORMAT, METRICS, REPORT, RETURNS, Run
-from benchmarl_pm.results.tables import by_year
 from benchmarl_pm.results.terms import ends, terms_of
 from benchmarl_pm.results.verdicts import notes_of, run_verdict
 from benchmarl_pm.spreadsheet import write_csv
@@ -27,10 +28,16 @@ _DATE_UNIT = pd.to_datetime(["2000-01-01"], format="ISO8601").unit  # of a date 
 def finished_run(outcome: Outcome, folder: Path | None = None) -> Run:
     """The run as its folder would give it back, with nothing written."""
     tables = _tables(outcome)
-    metrics = _metrics(outcome) | {"tables": [*tables, "by_year"]}
+    metrics = _metrics(outcome) | {"tables": list(tables)}
     run = Run(folder, metrics, outcome.settings, tables)
     metrics |= {"verdict": run_verdict(run), "notes": notes_of(run)}
-    tables["by_year"] = by_year(run)
+    derived = [name for name in analysis.TABLES if run.groups or name != "group_exposure"]
+    if folder is not None:  # a run in memory works each out when it is asked for
+        tables |= {name: run.table(name) for name in derived}
+    metrics["tables"] += derived
+    if outcome.factor_returns is not None:
+        tables["regression"] = _as_read_back(regression(run, outcome.factor_returns))
+        metrics["tables"].append("regression")
     return run
 
 
@@ -39,9 +46,9 @@ def write_results(folder: Path, outcome: Outcome) -> dict[str, Any]:
     from benchmarl_pm.results.report import report  # imports matplotlib, which a run in memory may never need
 
     run = finished_run(outcome, folder)
-    tables, metrics = run.tables, run.metrics
-    for name, table in tables.items():
-        write_csv(table, folder / f"{name}.csv")
+    metrics = run.metrics
+    for name in metrics["tables"]:
+        write_csv(run.table(name), folder / f"{name}.csv")
     page = report(run)
     for picture in page.pictures:
         storage.write(folder / FIGURES / f"{picture.name}.png", picture.png)
@@ -65,6 +72,7 @@ def _tables(outcome: Outcome) -> dict[str, pd.DataFrame]:
         tables["risk_free"] = pd.DataFrame({"risk_free": test.market.risk_free}, test.market.dates.rename("date"))
     # A ticker may itself be called `date` or `portfolio`.
     tables = outcome.tables | {name: table.reset_index(allow_duplicates=True) for name, table in tables.items()}
+    tables["contributions"] = contributions(test, outcome.settings.get("report", {}).get("groups") or {})
     return {name: _as_read_back(table) for name, table in tables.items()}
 
 

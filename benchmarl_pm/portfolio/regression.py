@@ -1,0 +1,51 @@
+"""Least squares of returns on factors, with errors that allow for autocorrelation and changing volatility."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from benchmarl_pm.portfolio.statistics import LEVEL
+
+FEWEST_SPARE = 10  # observations beyond one for each coefficient
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """Each array has the intercept, and then each factor's loading. All is NaN if they cannot be estimated."""
+
+    estimates: np.ndarray
+    margins: np.ndarray  # half the width of each 95% interval
+    r_squared: float
+
+
+def can_fit(factors: np.ndarray) -> bool:
+    """Whether there are enough rows, and no factor is constant or a blend of the others."""
+    rows, count = factors.shape
+    if rows < 1 + count + FEWEST_SPARE:
+        return False
+    return bool(np.linalg.matrix_rank(factors - factors.mean(0), tol=1e-12) == count)
+
+
+def least_squares(returns: np.ndarray, factors: np.ndarray) -> Fit:
+    """`returns`, (rows,), on a constant and `factors`, (rows, factors), with Newey and West's errors."""
+    from scipy.special import stdtrit  # slow to import
+
+    rows, terms = len(returns), 1 + factors.shape[1]
+    if np.isnan(returns).any() or np.isnan(factors).any() or not can_fit(factors):
+        return Fit(np.full(terms, np.nan), np.full(terms, np.nan), np.nan)
+    design = np.column_stack([np.ones(rows), factors])
+    projection = np.linalg.pinv(design)
+    estimates = projection @ returns
+    residuals = returns - design @ estimates
+    errors = np.sqrt(_long_run_variance(projection.T * residuals[:, None]) * rows / (rows - terms))
+    r_squared = 1 - residuals.var() / returns.var() if returns.std() > 1e-14 else np.nan
+    return Fit(estimates, stdtrit(rows - terms, (1 + LEVEL) / 2) * errors, float(r_squared))
+
+
+def _long_run_variance(influences: np.ndarray) -> np.ndarray:
+    """Of each column's sum, with Bartlett's weights on ⌊4 (n / 100)^(2/9)⌋ lags."""
+    lags = int(4 * (len(influences) / 100) ** (2 / 9))
+    variance = (influences**2).sum(0)
+    for lag in range(1, lags + 1):
+        variance += 2 * (1 - lag / (lags + 1)) * (influences[lag:] * influences[:-lag]).sum(0)
+    return variance
