@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from benchmarl_pm.portfolio import metrics
 from benchmarl_pm.portfolio.ledger import Ledger
 
 # The parts of a return that follow the assets' own. The last is what a ruined book lost beyond all its wealth.
@@ -32,11 +31,7 @@ def to_cagr(parts: np.ndarray, net: np.ndarray, bars_per_year: float) -> np.ndar
     """
     if net.min() <= -1:
         return np.full(parts.shape[1], np.nan)
-    yearly_log_return = _log_per_unit(net) @ parts * bars_per_year / len(net)
-    return yearly_log_return / _log_per_unit(np.array(metrics.cagr(net, bars_per_year)))
-
-
-def _log_per_unit(returns: np.ndarray) -> np.ndarray:
-    """ln(1 + r) / r, which is 1 at r = 0."""
-    with np.errstate(divide="ignore"):
-        return np.divide(np.log1p(returns), returns, out=np.ones_like(returns), where=returns != 0)
+    log_per_unit = np.divide(np.log1p(net), net, out=np.ones_like(net), where=net != 0)
+    log_parts = log_per_unit @ parts * bars_per_year / len(net)
+    log_return = log_parts.sum()
+    return log_parts * (np.expm1(log_return) / log_return if log_return else 1)

@@ -57,7 +57,7 @@ def relative(run: Run) -> pd.DataFrame:
     excess, year = run.excess_for_sharpe(), run.terms["bars_per_year"]
     rivals, rows = [name for name in (run.yardstick, BENCHMARK) if name in excess], []
     for name in excess.columns.drop(BENCHMARK, errors="ignore"):
-        for rival in rivals:
+        for rival in (rival for rival in rivals if rival != name):
             own, theirs = excess[name].to_numpy(), excess[rival].to_numpy()
             fit = least_squares(own, theirs[:, None])
             (alpha, beta), margin = fit.estimates, fit.margins[0]

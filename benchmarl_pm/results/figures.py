@@ -128,19 +128,28 @@ def colour_bar(image: AxesImage, beside: Sequence[Axes], label: str, percent: bo
     figure.colorbar(image, slot, label=label, format=PercentFormatter(1) if percent else None)
 
 
-def share_scale(images: Sequence[AxesImage], least_range: float = 0, signed: bool = False) -> None:
-    """One colour scale for all. It is centred on zero if `signed` or any value is below it, so a short looks like one.
+def share_scale(images: Sequence[AxesImage], least_range: float = 0) -> None:
+    """One colour scale for all. It is centred on zero if any value is below it, so that a short looks like one.
 
     Otherwise it spans at least `least_range` of its top, or constant values would show their rounding errors.
     """
     limits = np.array([image.get_clim() for image in images], float)
     low, high = np.nanmin(limits), np.nanmax(limits)
     for image in images:
-        if signed or low < -1e-6:
+        if low < -1e-6:
             image.set_cmap(_SIGNED)
             image.set_clim(-max(-low, high), max(-low, high))
         else:
             image.set_clim(min(low, (1 - least_range) * high), high or 1)
+
+
+def centre_scale(images: Sequence[AxesImage]) -> None:
+    """One colour scale about zero. The largest 2% of cells saturate, so that they do not wash out the rest."""
+    sizes = np.concatenate([abs(np.ma.compressed(np.ma.masked_invalid(image.get_array()))) for image in images])
+    sizes = sizes[sizes > 1e-9]
+    reach = float(np.quantile(sizes, 0.98)) if len(sizes) else 0.01
+    for image in images:
+        image.set(cmap=_SIGNED, clim=(-reach, reach))
 
 
 def line_styles(portfolios: Sequence[str], headline: str, yardstick: str = EQUAL_WEIGHT) -> dict[str, dict[str, Any]]:

@@ -25,7 +25,7 @@ def _styles(run: Run, portfolios: Sequence[str]) -> dict[str, dict[str, Any]]:
 
 def overview(run: Run, portfolios: Sequence[str]) -> Figure:
     grown = (1 + run.returns()).cumprod()
-    figure, (growth,) = figures.canvas(2.3, width=5.2, left=0.7, right=0.1, bottom=0.16, top=0.87)
+    figure, (growth,) = figures.canvas(2.3, width=5.2, left=0.7, right=0.25, bottom=0.16, top=0.87)
     for name, style in _styles(run, portfolios).items():
         growth.plot(grown.index.to_numpy(), grown[name].to_numpy(), **style)
     figures.wealth_axis(growth, "Wealth")
@@ -49,8 +49,9 @@ def rolling_sharpe(run: Run, portfolios: Sequence[str]) -> Figure:
 def exposure(run: Run) -> Figure:
     table = run.table("exposure")
     figure, (axes,) = figures.canvas(2.8)
-    for name, colour, width in ("gross", figures.ORANGE, 1.7), ("net", figures.BLUE, 1.0):
-        axes.plot(table["date"].to_numpy(), table[name].to_numpy(), color=colour, linewidth=width, label=name)
+    has_shorts = table["short"].min() < -LEAST_POSITION
+    for label, column in ({"net": "net", "gross": "gross"} if has_shorts else {"gross and net": "net"}).items():
+        axes.plot(table["date"].to_numpy(), table[column].to_numpy(), label=label)
     axes.axhline(0, color=figures.GREY, linewidth=0.8)
     figures.percent_axis(axes, "Share of wealth")
     figures.date_axis(axes)
@@ -124,9 +125,9 @@ def is_tilted(run: Run) -> bool:
 
 
 def tilts(run: Run, portfolio: str) -> pd.DataFrame:
-    """`positions` less the yardstick's. If the headline never differs from it, they are the positions themselves."""
-    held = positions(run, portfolio)
-    return held - run.weights(run.yardstick)[held.columns].to_numpy() if is_tilted(run) else held
+    """The assets' weights less the yardstick's; or just the weights, if the headline never differs from it."""
+    held = while_solvent(run, portfolio).iloc[:, : len(run.terms["tickers"])]
+    return held - run.positions(run.yardstick).to_numpy() if is_tilted(run) else held
 
 
 def weights(run: Run, portfolios: Sequence[str]) -> Figure:
@@ -135,8 +136,7 @@ def weights(run: Run, portfolios: Sequence[str]) -> Figure:
 
 
 def group_weights(run: Run) -> Figure:
-    by_asset = tilts(run, run.headline).iloc[:, : len(run.terms["tickers"])]
-    return _heat_maps(run, {run.headline: analysis.summed_by_group(by_asset, run.groups)}, "Group")
+    return _heat_maps(run, {run.headline: analysis.summed_by_group(tilts(run, run.headline), run.groups)}, "Group")
 
 
 def _heat_maps(run: Run, by_portfolio: dict[str, pd.DataFrame], rows: str) -> Figure:
@@ -153,7 +153,10 @@ def _heat_maps(run: Run, by_portfolio: dict[str, pd.DataFrame], rows: str) -> Fi
         images.append(figures.heat_map(axes, book.to_numpy()[:, shown], dates))
         axes.set_yticks(range(len(shown)), labels, fontsize=8.5)
         axes.set(title=name, ylabel=rows)
-    figures.share_scale(images, least_range=0.1, signed=tilted)
+    if tilted:
+        figures.centre_scale(images)
+    else:
+        figures.share_scale(images, least_range=0.1)
     figures.date_axis(panels[-1])
     figures.colour_bar(images[0], panels, "Tilt" if tilted else "Weight", percent=True)
     return figure

@@ -32,7 +32,7 @@ def tails(run: Run) -> Table:
 
 def relative(run: Run) -> Table:
     rows = []
-    for found in run.table("relative").query("portfolio != against").to_dict("records"):
+    for found in run.table("relative").to_dict("records"):
         is_flattered = found["against"] == BENCHMARK and lacks_dividends(run)
         alpha = f"{number(found['alpha'], '+.1%')}, with unmatched dividends"
         rows.append(

@@ -8,14 +8,14 @@ from benchmarl_pm.market.bars import stamp
 from benchmarl_pm.portfolio.record import BENCHMARK
 from benchmarl_pm.results import book_tables, risk_tables, wording
 from benchmarl_pm.results.benchmark import lacks_dividends
-from benchmarl_pm.results.contributions import ASSET, COST
+from benchmarl_pm.results.contributions import ASSET, COST, OTHER
 from benchmarl_pm.results.factor_regression import ALPHA, LEAD
 from benchmarl_pm.results.page import Table
 from benchmarl_pm.results.run import Run
 from benchmarl_pm.results.tables import METRICS
 from benchmarl_pm.results.wording import defined, number
 
-_LARGEST = 3  # assets that a finding names
+_LARGEST = 3  # assets or factors that a finding names
 _PART_MONTHS = pd.Timedelta(days=62)  # what monthly factors may leave out at either end of the test
 
 
@@ -75,13 +75,13 @@ def factors(run: Run) -> str:
         f"Of {whole} of {number(terms['explained'].sum(), '+.1%')} a year, the factors explain "
         f"{number(loadings['explained'].sum(), '+.1%')}"
     )
-    clear = loadings[(loadings["low"] > 0) | (loadings["high"] < 0)]
-    if len(clear):
-        largest = clear.loc[clear["explained"].abs().idxmax()]
-        loading, explained = number(largest["estimate"], "+.2f"), number(largest["explained"], "+.1%")
-        text += f" ({largest.name}: {explained}, at a loading of {loading})"
+    clear = loadings.loc[(loadings["low"] > 0) | (loadings["high"] < 0), "explained"]
+    if named := [f"{factor} {number(part, '+.1%')}" for factor, part in _largest(clear).items()]:
+        text += f" ({', '.join(named)})"
     luck = "" if alpha["low"] > 0 or alpha["high"] < 0 else ", which cannot be told from zero"
     text += f". That leaves {_yearly(alpha)}{luck}."
+    own = table[table["portfolio"] == run.headline]
+    text += f" They account for {number(own['r_squared'].iloc[0], '.0%')} of the book's variance."
     if max(alpha["first"] - run.closes[1], run.closes[-1] - alpha["last"]) > _PART_MONTHS:
         text += f" The factors cover only {stamp(alpha['first'])} to {stamp(alpha['last'])}."
     return text
@@ -96,12 +96,13 @@ def _worst_fall(run: Run) -> str:
 
 
 def _sources(run: Run) -> str:
-    if not run.has("contributions") or not run.table("exposure")["gross"].any():
+    if not run.has("contributions"):
         return ""
     parts = book_tables.contributed(run)[run.headline]
-    assets = parts.xs(ASSET).droplevel("group")
-    largest = assets[assets.abs().nlargest(_LARGEST).index]
-    named = [f"{ticker} ({number(part, '+.1%')})" for ticker, part in largest.items() if part]
+    earned = pd.concat([parts.xs(ASSET).droplevel("group"), parts.xs(OTHER).droplevel("group").filter(["interest"])])
+    named = [f"{source} ({number(part, '+.1%')})" for source, part in _largest(earned).items() if abs(part) > 1e-9]
+    if not named:
+        return ""
     whole = "a CAGR" if book_tables.measure(run) == "cagr" else "a total return"
     costs = "" if run.terms["free"] else f" Costs took {number(-parts.xs(COST).sum(), '.2%')}."
     return f"The largest parts of {whole} of {number(parts.sum(), '.1%')} came from {wording.listed(named)}.{costs}"
@@ -116,6 +117,10 @@ def _holdings(run: Run) -> str:
         f"{wording.counted(len(held), 'position')} at the end, {exposure['gross']:.0%} gross and "
         f"{exposure['net']:z.0%} net, led by {wording.listed(named)}."
     )
+
+
+def _largest(parts: pd.Series) -> pd.Series:
+    return parts.sort_values(key=abs, ascending=False).head(_LARGEST)
 
 
 def _yearly(alpha: Any) -> str:

@@ -106,7 +106,7 @@ def test_a_short_counts_by_its_size_and_looks_like_a_short():
     assert run.metrics["statistics"]["custom"]["weight_entropy"] == pytest.approx(entropy)
     axes, _ = performance_figures.weights(run, ["custom"]).axes
     assert [label.get_text() for label in axes.get_yticklabels()][:2] == ["D", "A"]
-    assert axes.images[0].get_clim() == pytest.approx((-1.5, 1.5))
+    assert axes.images[0].get_clim() == pytest.approx((-1.75, 1.75))  # from the yardstick's quarter
     assert "50% of wealth is long, 150% short and 200% in cash" in run.report()
     assert measures.of_run(run, "custom", "tilt") == pytest.approx((0.25 + 0.25 + 0.25 + 1.75 + 2) / 2)
 

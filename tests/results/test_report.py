@@ -29,6 +29,7 @@ document.querySelector('pre').textContent = JSON.stringify({
   verdict: page.querySelector('.verdict').textContent,
   opening: all('header p').map(node => node.className),
   widths: all('img').map(image => image.naturalWidth),
+  on_the_first_screen: page.querySelector('header').getBoundingClientRect().bottom < 800,
   injected: all('script, b, i').length,
   outside: all('[src], [href]').map(node => node.getAttribute('src') ?? node.getAttribute('href'))
     .filter(address => !/^(data:|#)/.test(address)),
@@ -61,8 +62,9 @@ def test_the_page_in_a_browser(finished, tmp_path):
     assert json.loads(html.unescape(re.search("<pre>(.*)</pre>", dom)[1])) == {
         "title": "ippo on <i>mine</i>",
         "verdict": Run.open(finished[1]).metrics["verdict"],
-        "opening": ["note", "note", "verdict", "subtitle"],
-        "widths": [1300] * 5,
+        "opening": ["verdict", "caption", "note", "note", "subtitle"],
+        "widths": [676] + [1300] * 7,
+        "on_the_first_screen": True,
         "injected": 0,
         "outside": [],
         "fetched": 0,
@@ -77,7 +79,16 @@ def test_a_synthetic_run_says_so_everywhere_and_text_is_escaped(finished):
     assert "&lt;b&gt; was delisted" in page
     assert "<script" not in page
     assert "'=1+1" in (folder / "weights.csv").read_text().splitlines()[0]
-    assert set(figures_of(folder)) == {"wealth", "edges", "weights", "similarity", "learning"}
+    assert set(figures_of(folder)) == {
+        "overview",
+        "wealth",
+        "edges",
+        "rolling_sharpe",
+        "weights",
+        "exposure",
+        "similarity",
+        "learning",
+    }
     assert all(is_marked_synthetic(path) for path in (folder / "figures").iterdir())
 
 
@@ -93,7 +104,7 @@ def test_figures_draw_the_runs_numbers(finished):
     (axes, _) = performance_figures.weights(run, ["agent_1"]).axes
     drawn = dict(zip([label.get_text() for label in axes.get_yticklabels()], axes.images[0].get_array(), strict=True))
     held = result.test.held("agent_1")
-    assert drawn["_x"].mean() == pytest.approx(held[:, 3].mean(), rel=0.02)
+    assert drawn["_x"].mean() == pytest.approx(held[:, 3].mean() - 1 / 6, abs=0.002)
 
     distance = abs(held - result.test.held("agent_0")).sum(1).mean() / 2
     assert learner_figures.similarity(run).axes[0].lines[1].get_ydata().mean() == pytest.approx(distance, rel=0.02)
@@ -103,7 +114,7 @@ def test_a_large_team_on_many_assets_stays_readable(tmp_path):
     with mpl.rc_context({"text.usetex": True, "savefig.dpi": 20}):
         save(tmp_path, outcome(market(assets=120, bars=160), agents=16))
         assert mpl.rcParams["text.usetex"]
-    assert "the largest 20 of 120 holdings" in (tmp_path / "report.html").read_text()
+    assert "the largest 20 of 120," in (tmp_path / "report.html").read_text()
     assert not is_marked_synthetic(tmp_path / "figures" / "wealth.png")
     legend = performance_figures.wealth(Run.open(tmp_path)).axes[0].get_legend()
     assert [text.get_text() for text in legend.texts] == [
