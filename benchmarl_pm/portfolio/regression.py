@@ -1,6 +1,7 @@
 """Least squares of returns on factors, with errors that allow for autocorrelation and changing volatility."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
@@ -28,8 +29,6 @@ def can_fit(factors: np.ndarray) -> bool:
 
 def least_squares(returns: np.ndarray, factors: np.ndarray) -> Fit:
     """`returns`, (rows,), on a constant and `factors`, (rows, factors), with Newey and West's errors."""
-    from scipy.special import stdtrit  # slow to import
-
     rows, terms = len(returns), 1 + factors.shape[1]
     if np.isnan(returns).any() or np.isnan(factors).any() or not can_fit(factors):
         return Fit(np.full(terms, np.nan), np.full(terms, np.nan), np.nan)
@@ -39,7 +38,19 @@ def least_squares(returns: np.ndarray, factors: np.ndarray) -> Fit:
     residuals = returns - design @ estimates
     errors = np.sqrt(_long_run_variance(projection.T * residuals[:, None]) * rows / (rows - terms))
     r_squared = 1 - residuals.var() / returns.var() if returns.std() > 1e-14 else np.nan
-    return Fit(estimates, stdtrit(rows - terms, (1 + LEVEL) / 2) * errors, float(r_squared))
+    return Fit(estimates, _student_quantile(rows - terms) * errors, float(r_squared))
+
+
+def _student_quantile(freedom: int) -> float:
+    """Of a two-sided interval at `LEVEL`, by Fisher's series in 1 / `freedom`, since SciPy is slow to import.
+
+    From ten degrees of freedom on, it is right to three decimals.
+    """
+    z = NormalDist().inv_cdf((1 + LEVEL) / 2)
+    first = (z**3 + z) / 4
+    second = (5 * z**5 + 16 * z**3 + 3 * z) / 96
+    third = (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384
+    return z + first / freedom + second / freedom**2 + third / freedom**3
 
 
 def _long_run_variance(influences: np.ndarray) -> np.ndarray:

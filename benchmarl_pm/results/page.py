@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 
@@ -38,8 +39,10 @@ class Table:
 
 def shades_of(values: pd.DataFrame) -> list[dict[str, float]]:
     """A table's `shades`, on one scale. A few extreme cells do not wash out the rest."""
-    scale = values.abs().stack().quantile(0.95)
-    return (values / (scale if scale > 1e-9 else 1)).clip(-1, 1).fillna(0).to_dict("records")
+    cells = np.nan_to_num(values.to_numpy(float))
+    sizes = abs(cells[abs(cells) > 1e-9])
+    shades = (cells / (np.quantile(sizes, 0.95) if len(sizes) else 1)).clip(-1, 1)
+    return [dict(zip(values.columns, row, strict=True)) for row in shades.tolist()]
 
 
 @dataclass(frozen=True)

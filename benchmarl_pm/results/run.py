@@ -281,10 +281,13 @@ class Run:
         portfolio = portfolio or self.headline
         if portfolio not in self.metrics["test"]:
             raise InputError(f"this run has no portfolio {portfolio}: choose one of {', '.join(self.metrics['test'])}")
-        table = self.table("weights")
-        rows = table.iloc[np.flatnonzero(table.iloc[:, 1] == portfolio)]
-        assets = [*self.terms["tickers"], CASH][: table.shape[1] - 2]  # reading renames a ticker called `date`
-        return pd.DataFrame(rows.iloc[:, 2:].to_numpy(float), pd.DatetimeIndex(rows.iloc[:, 0]), assets)
+        if (key := f"weights of {portfolio}") not in self._dated:
+            table = self.table("weights")
+            rows = table.iloc[np.flatnonzero(table.iloc[:, 1] == portfolio)]
+            assets = [*self.terms["tickers"], CASH][: table.shape[1] - 2]  # reading renames a ticker called `date`
+            dates = pd.DatetimeIndex(rows.iloc[:, 0], name="date")
+            self._dated[key] = pd.DataFrame(rows.iloc[:, 2:].to_numpy(float), dates, assets)
+        return self._dated[key].copy(deep=False)
 
     def positions(self, portfolio: str | None = None) -> pd.DataFrame:
         """`weights` without the cash."""

@@ -81,7 +81,7 @@ def factors(run: Run) -> str:
     luck = "" if alpha["low"] > 0 or alpha["high"] < 0 else ", which cannot be told from zero"
     text += f". That leaves {_yearly(alpha)}{luck}."
     own = table[table["portfolio"] == run.headline]
-    text += f" They account for {number(own['r_squared'].iloc[0], '.0%')} of the book's variance."
+    text += f" The factors account for {number(own['r_squared'].iloc[0], '.0%')} of the book's variance."
     if max(alpha["first"] - run.closes[1], run.closes[-1] - alpha["last"]) > _PART_MONTHS:
         text += f" The factors cover only {stamp(alpha['first'])} to {stamp(alpha['last'])}."
     return text

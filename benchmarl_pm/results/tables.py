@@ -81,9 +81,11 @@ def months(run: Run) -> Table:
     returns = returns.reindex(columns=range(1, 13)).rename(columns=lambda month: calendar.month_abbr[month])
     returns = returns.dropna(how="all")
     rows = []
-    for year, found in returns.iterrows():
+    for year, found in returns.to_dict("index").items():
         cells = {month: "" if np.isnan(value) else number(value, ".1%") for month, value in found.items()}
-        rows.append({"Year": str(year), **cells, "Whole": number((1 + found).prod() - 1, ",.1%")})
+        rows.append(
+            {"Year": str(year), **cells, "Whole": number(np.nanprod(1 + np.array([*found.values()])) - 1, ",.1%")}
+        )
     caption = f"Monthly returns of {run.headline}."
     return Table("months", caption, rows, folded=len(rows) > MOST_YEARS, shades=shades_of(returns))
 

@@ -8,6 +8,7 @@ import pytest
 
 import benchmarl_pm as pm
 from benchmarl_pm.pipeline.job import resume
+from benchmarl_pm.portfolio.regression import least_squares
 from benchmarl_pm.results import risk_tables, summary
 from benchmarl_pm.results.run import Run
 from tests.market import french_library
@@ -38,6 +39,15 @@ def test_it_is_statsmodels_s_with_newey_west_errors(run):
     assert found["r_squared"].iloc[0] == pytest.approx(fit.rsquared)
     assert found["explained"].sum() == pytest.approx(252 * excess.mean())
     pd.testing.assert_frame_equal(run.regression(100 * FACTORS), run.regression(FACTORS))
+
+
+def test_a_short_sample_gets_student_s_wider_interval():
+    from statsmodels.regression.linear_model import OLS
+
+    returns, design = RETURNS["C"].iloc[:13], FACTORS.iloc[:13].assign(alpha=1)[["alpha", "Market", "Mom"]]
+    fit = OLS(returns, design).fit(cov_type="HAC", cov_kwds={"maxlags": 2, "use_correction": True}, use_t=True)
+    found = least_squares(returns.to_numpy(), FACTORS.iloc[:13].to_numpy())
+    np.testing.assert_allclose(found.margins, fit.conf_int()[1] - fit.params, rtol=1e-4)
 
 
 def test_monthly_factors_meet_whole_months_of_daily_bars(run):
