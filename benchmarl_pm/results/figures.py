@@ -145,8 +145,8 @@ def share_scale(images: Sequence[AxesImage], least_range: float = 0) -> None:
 
 def centre_scale(images: Sequence[AxesImage]) -> None:
     """One colour scale about zero. The largest 2% of cells saturate, so that they do not wash out the rest."""
-    sizes = np.concatenate([abs(np.ma.compressed(np.ma.masked_invalid(image.get_array()))) for image in images])
-    sizes = sizes[sizes > 1e-9]
+    sizes = np.concatenate([abs(np.array(image.get_array(), float)).ravel() for image in images])
+    sizes = sizes[sizes > 1e-9]  # and so not blank
     reach = float(np.quantile(sizes, 0.98)) if len(sizes) else 0.01
     for image in images:
         image.set(cmap=_SIGNED, clim=(-reach, reach))

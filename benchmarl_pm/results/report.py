@@ -145,6 +145,8 @@ def _drawn(run: Run) -> str:
 def _weights(run: Run) -> Parts:
     agents, held = run.agents, performance_figures.tilts(run, run.headline)
     caption = f"{_drawn(run)}, through the test period."
+    if performance_figures.is_tilted(run):
+        caption += " Blue is more, and red less. The largest tilts lie beyond the scale."
     if len(shown := performance_figures.largest(held)) < held.shape[1]:
         sizes = held.abs().mean()
         share = sizes.iloc[shown].sum() / (sizes.sum() or 1)
