@@ -83,11 +83,18 @@ def _styled() -> Iterator[None]:
 
 
 def canvas(
-    height: float, rows: int = 1, columns: int = 1, *, left: float = 1.1, right: float = 0.3, **grid: Any
+    height: float,
+    rows: int = 1,
+    columns: int = 1,
+    *,
+    left: float = 1.1,
+    right: float = 0.3,
+    width: float = WIDTH,
+    **grid: Any,
 ) -> tuple[Figure, list[Axes]]:
     """A figure with fixed margins, in inches, since a layout engine would double the time to draw it."""
-    figure = Figure((WIDTH, height))
-    margins = {"left": left / WIDTH, "right": 1 - right / WIDTH, "top": 1 - 0.4 / height, "bottom": 0.6 / height}
+    figure = Figure((width, height))
+    margins = {"left": left / width, "right": 1 - right / width, "top": 1 - 0.4 / height, "bottom": 0.6 / height}
     spacing = {"wspace": 0.15 * columns, "hspace": 0.12}
     panels = figure.subplots(rows, columns, squeeze=False, sharex="col", gridspec_kw=margins | spacing | grid)
     return figure, list(panels.flat)
@@ -109,7 +116,7 @@ def legend(axes: Axes, columns: int = 8) -> None:
 
 
 def date_axis(axes: Axes, label: str = "Date", most_ticks: int = 10) -> None:
-    locator = AutoDateLocator(minticks=3, maxticks=most_ticks)
+    locator = AutoDateLocator(minticks=most_ticks // 3, maxticks=most_ticks)
     axes.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
     axes.set_xlabel(label)
 
@@ -152,6 +159,15 @@ def share_scale(images: Sequence[AxesImage], least_range: float = 0) -> None:
             image.set_clim(-max(-low, high), max(-low, high))
         else:
             image.set_clim(min(low, (1 - least_range) * high), high or 1)
+
+
+def centre_scale(images: Sequence[AxesImage]) -> None:
+    """One colour scale about zero. The largest 2% of cells saturate, so that they do not wash out the rest."""
+    sizes = np.concatenate([abs(np.array(image.get_array(), float)).ravel() for image in images])
+    sizes = sizes[sizes > 1e-9]  # and so not blank
+    reach = float(np.quantile(sizes, 0.98)) if len(sizes) else 0.01
+    for image in images:
+        image.set(cmap=_SIGNED, clim=(-reach, reach))
 
 
 def line_styles(portfolios: Sequence[str], headline: str, yardstick: str = EQUAL_WEIGHT) -> dict[str, dict[str, Any]]:

@@ -2,10 +2,11 @@
 
 import base64
 import html
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 
@@ -30,10 +31,29 @@ class Table:
     highlight: str | None = None  # the name of the row that matters most
     folded: bool = False
     prose: bool = False  # cells are words, not figures
+    narrow: bool = False  # it has too few columns to be read across the whole page
+    shades: Sequence[Mapping[str, float]] = ()  # for the first rows, by heading: from −1, red, to 1, blue
 
     @property
     def headings(self) -> list[str]:
         return list(dict.fromkeys(heading for row in self.rows for heading in row))
+
+
+def shades_of(values: pd.DataFrame) -> list[dict[str, float]]:
+    """A table's `shades`, on one scale. A few extreme cells do not wash out the rest."""
+    cells = np.nan_to_num(values.to_numpy(float))
+    sizes = abs(cells[abs(cells) > 1e-9])
+    shades = (cells / (np.quantile(sizes, 0.95) if len(sizes) else 1)).clip(-1, 1)
+    return [dict(zip(values.columns, row, strict=True)) for row in shades.tolist()]
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What stands with the verdict on the first screen."""
+
+    table: Table
+    picture: Picture
+    findings: Mapping[str, str]  # text by heading
 
 
 @dataclass(frozen=True)
@@ -49,14 +69,20 @@ class Page:
     verdict: str
     notes: Sequence[str]
     sections: Sequence[Section]
+    summary: Summary | None = None
+
+    @property
+    def parts(self) -> list[str | Table | Picture]:
+        opening: list[str | Table | Picture] = [self.summary.table, self.summary.picture] if self.summary else []
+        return opening + [part for section in self.sections for part in section.parts]
 
     @property
     def pictures(self) -> list[Picture]:
-        return [part for section in self.sections for part in section.parts if isinstance(part, Picture)]
+        return [part for part in self.parts if isinstance(part, Picture)]
 
     @property
     def tables(self) -> list[Table]:
-        return [part for section in self.sections for part in section.parts if isinstance(part, Table)]
+        return [part for part in self.parts if isinstance(part, Table)]
 
     def html(self) -> str:
         """The page, with every text escaped and every picture embedded."""
