@@ -12,7 +12,7 @@ def specialties(rules: Rules, tickers: tuple[str, ...]) -> list[list[str]]:
     """The tickers that each agent may hold."""
     if rules.specialists is None:
         return [list(tickers)] * rules.n_agents
-    groups = _read_groups(rules, tickers)
+    groups = _named_groups(rules, tickers)
     chosen = []
     for entry in rules.specialists:
         if isinstance(entry, str):
@@ -32,18 +32,20 @@ def specialist_notes(rules: Rules, tickers: tuple[str, ...]) -> list[str]:
     held = {ticker for own in specialties(rules, tickers) for ticker in own}
     findings = {
         "In no specialist's group, so never held": [ticker for ticker in tickers if ticker not in held],
-        "In task.asset_groups, but not among the task's assets": sorted({*_read_groups(rules, tickers)} - {*tickers}),
+        "In task.asset_groups, but not among the task's assets": sorted({*_named_groups(rules, tickers)} - {*tickers}),
     }
     return itemised(findings, 20)
 
 
-def _read_groups(rules: Rules, tickers: tuple[str, ...]) -> dict[str, str]:
+def _named_groups(rules: Rules, tickers: tuple[str, ...]) -> dict[str, str]:
+    return read_groups(rules, tickers) if any(isinstance(entry, str) for entry in rules.specialists or ()) else {}
+
+
+def read_groups(rules: Rules, tickers: tuple[str, ...]) -> dict[str, str]:
     """Each ticker's group, from the column `group` or else the one that holds the most specialists' names."""
     path, named = rules.asset_groups, {_folded(entry) for entry in rules.specialists or () if isinstance(entry, str)}
-    if not named:
-        return {}
     if path is None or not Path(path).is_file():
-        raise InputError(f"task.specialists names groups, so task.asset_groups ({path}) must be a CSV of ticker, group")
+        raise InputError(f"task.asset_groups ({path}) must be a CSV of ticker, group")
     table = read_ticker_table(Path(path), tickers)
     columns = [table.text(heading) for heading in (["group"] if table.find("group") else table.headings)]
     if not columns:

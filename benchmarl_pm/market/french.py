@@ -24,11 +24,10 @@ _TIMEOUT = (10, 120)  # seconds to connect, and to read
 def french_quotes(source: Source, universe: Universe, *, refresh: bool, cached: bool) -> Quotes:
     """Every series of `data.dataset`, and those of `data.factors` that the task names and the dataset lacks."""
     with TemporaryDirectory() as scratch:
-        folder = downloads.cache_folder(source) / "french-1" if cached else Path(scratch)
+        folder = downloads.cache_folder(source) if cached else Path(scratch)
 
         def read(name: str) -> Quotes:
-            path = folder / f"{name}_CSV.zip"
-            downloads.through_cache(path, _stored, lambda: _download(path), refresh)
+            path = library_file(name, folder, refresh=refresh)
             return file_quotes(path, replace(source, values="percent_returns"), rate=universe.references.get("rate"))
 
         dataset = read(source.dataset)
@@ -39,6 +38,11 @@ def french_quotes(source: Source, universe: Universe, *, refresh: bool, cached: 
     bars = pd.concat([dataset.bars, factors.bars[factors.bars["ticker"].isin(lacking)]], ignore_index=True)
     notes = tuple(dict.fromkeys(dataset.notes + factors.notes))
     return Quotes(bars.astype({"ticker": "category"}), {**factors.listings, **dataset.listings}, notes)
+
+
+def library_file(name: str, cache: Path, *, refresh: bool) -> Path:
+    path = cache / "french-1" / f"{name}_CSV.zip"
+    return downloads.through_cache(path, _stored, lambda: _download(path), refresh)
 
 
 def _stored(path: Path) -> Path | None:

@@ -81,11 +81,13 @@ class FinishedRun:
         if "task" in keys:
             chosen = [o for o in overrides if key(o) in ("task", "task.train", "task.validation", "task.test")]
             new["task"] = self.task_at(compose(chosen, config_dir)["task"])
+        if "report.groups" in keys:  # or Hydra would merge the new groups into the old
+            new["report"] = new["report"] | {"groups": None}
         if values := [o for o in overrides if key(o) not in ("data", "task")]:
             new = revise(new, values)
         if self.stages is None:
             return new
-        free = ("data.", "wandb.", "objective", "threads", "device", *(f"task.{name}" for name in _FREE))
+        free = ("data.", "wandb.", "report.", "objective", "threads", "device", *(f"task.{name}" for name in _FREE))
         before = flatten(self.settings)
         if fixed := [k for k, value in flatten(new).items() if before.get(k) != value and not k.startswith(free)]:
             raise InputError(f"{fixed[0]} is part of what was trained, so it cannot change: start a new run")

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from benchmarl_pm.core import integrity, storage
 from benchmarl_pm.core.configuration import Settings, compose, new_folder, quoted
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market.inputs import EXTRAS, PRICES, Inputs
-from benchmarl_pm.pipeline.plan import Plan, moved_to
+from benchmarl_pm.pipeline.plan import FACTOR_RETURNS, Plan, moved_to
 from benchmarl_pm.pipeline.strategies import rivals_of, strategy_of
 from benchmarl_pm.pipeline.tracking import log_finished, log_results, still_tracked, tracked
 from benchmarl_pm.pipeline.trading import outcome_of, queries, require_tradable
@@ -24,6 +25,7 @@ from benchmarl_pm.results.run import FIGURES, METRICS, REPORT, Run
 from benchmarl_pm.results.terminal import print_summary
 from benchmarl_pm.results.verdicts import notes_of, run_verdict
 from benchmarl_pm.results.writer import write_results
+from benchmarl_pm.spreadsheet import write_csv
 from benchmarl_pm.training.interrupts import restored_interrupts
 
 log = logging.getLogger(__name__)
@@ -79,7 +81,7 @@ def resume(folder: Path, device: str | None = None) -> Metrics:
     if (folder / METRICS).exists():
         return _report(folder)
     settings = still_tracked(settings, folder)
-    plan = Plan.of(settings, Inputs.open(folder) if (folder / PRICES).exists() else None)
+    plan = replace(Plan.of(settings, Inputs.open(folder) if (folder / PRICES).exists() else None), resumed=folder)
     return carry_out(plan, folder, lambda: strategy_of(plan, folder))
 
 
@@ -131,7 +133,9 @@ def record_inputs(plan: Plan, folder: Path) -> None:
     """Store, in a folder that is held, what resuming needs besides the settings."""
     record_modules(plan.settings, folder)
     plan.loaded.inputs.save(folder)  # even if they are there: these are known to be whole
-    integrity.record(folder, [folder / PRICES, folder / EXTRAS])
+    if plan.factor_returns is not None:
+        write_csv(plan.factor_returns.reset_index(), folder / FACTOR_RETURNS)
+    integrity.record(folder, [folder / PRICES, folder / EXTRAS, folder / FACTOR_RETURNS])
 
 
 def _report(folder: Path) -> Metrics:

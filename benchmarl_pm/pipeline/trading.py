@@ -33,6 +33,7 @@ def judged_periods(plan: Plan) -> dict[str, range]:
 
 def require_tradable(plan: Plan, strategies: Sequence[Strategy]) -> None:
     """Refuse too little history, or a mandate that cannot be met, before anything is trained or written."""
+    _ = plan.factor_returns  # which refuses those that the report could not use
     for bars in judged_periods(plan).values():
         plan.market.require_history(bars, max(strategy.history for strategy in strategies))
         plan.loaded.simulator.require_feasible(bars)
@@ -73,6 +74,7 @@ def outcome_of(plan: Plan, strategy: Strategy, rivals: Sequence[Strategy], train
         yardstick=rivals[0].headline if rivals else EQUAL_WEIGHT,
         objective=objective_of(plan, validation, strategy.headline) if validation else np.nan,
         asset_costs=plan.loaded.inputs.asset_costs,
+        factor_returns=plan.factor_returns,
         facts=findings.facts,
         tables=findings.tables,
         notes=findings.notes,

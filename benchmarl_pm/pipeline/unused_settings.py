@@ -70,7 +70,7 @@ _POLICY_ROLES = {
     "policy": {"mode"},
 }
 _OF_LEARNERS = (
-    "task.n_agents task.specialists task.asset_groups task.one_group task.combine task.combine_window task.action "
+    "task.n_agents task.specialists task.one_group task.combine task.combine_window task.action "
     "task.action_scale task.trade_rate task.reward task.reward_scale task.reward_cost_* task.relative_reward "
     "task.shared_reward task.lookback task.return_scale task.market_signals task.features task.foresight "
     "task.layout task.episode_length task.half_life_years task.prior* task.pace task.env task.observations "
@@ -122,7 +122,6 @@ RULES = (
     under("task.combine", "equal", unread="task.combine_window"),
     under("task.trade_rate", 1, unread="task.pace"),
     under("task.prior", [], unread="task.prior_scale"),
-    under("task.specialists", None, unread="task.asset_groups"),
     Rule("task.publication_lag_days", "task.factors", lambda s: not s["task.factors"] and not s["task.series"]),
     Rule("task.dsr_bars", "task.reward", lambda s: s["task.reward"] == "log_return" and s["objective"] not in _DSR),
     # A learner's algorithm

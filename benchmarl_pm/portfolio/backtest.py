@@ -100,12 +100,13 @@ def _ledgers(
     outcomes: list[Outcome], ordered: np.ndarray, before: np.ndarray, simulator: Simulator, closes: range
 ) -> list[Ledger]:
     """`ordered` and `before` are the targets and the holdings at each close, (bars, books, assets)."""
-    weights, traded, gross, fees, _, net = (np.concatenate(field) for field in zip(*outcomes, strict=True))
+    weights, traded, gross, fees, impact, net = (np.concatenate(field) for field in zip(*outcomes, strict=True))
     # A fill was moved if it differs from its order by more than making room for frozen holdings explains.
     due = np.concatenate([np.full_like(ordered[: simulator.lag], np.nan), ordered])[: len(closes)]
     stuck = (abs(due - before) * simulator.frozen[closes.start : closes.stop, None]).sum(-1)
     moved = abs(due - weights).sum(-1) > 2 * stuck + _MOVED
-    fields = weights, traded, gross, fees, net, abs((weights - before).sum(-1)), ~np.isnan(ordered[..., 0]), moved
+    cash_traded = abs((weights - before).sum(-1))
+    fields = weights, traded, gross, fees, net, impact, cash_traded, ~np.isnan(ordered[..., 0]), moved
     eligible = simulator.eligible[closes.start : closes.stop]
     broken = [
         simulator.mandate.broken_by(due[rows, book], before[rows, book], eligible[rows])

@@ -22,7 +22,7 @@ IDENTITY, CONFIG, LOCK = "run.json", "config.yaml", ".lock"
 _NOT_IDENTITY = ("data", "threads", "device", "wandb")
 DEVICES = ("experiment.sampling_device", "experiment.train_device", "experiment.buffer_device")
 # So do these, though the digest in run.json covers them.
-_HOUSEKEEPING = ("experiment.keep_checkpoints_num", "task.accept_jumps", *DEVICES)
+_HOUSEKEEPING = ("experiment.keep_checkpoints_num", "task.accept_jumps", "report.groups", *DEVICES)
 _IDENTIFIED = r"(run|evaluation of \w+ on \w+) \w+ \w+"  # run.json's origin, settings and data
 # What a run would overwrite in a folder that is not a run's.
 _WRITTEN = (
@@ -104,7 +104,7 @@ def _digest(settings: dict[str, Any]) -> str:
 def _identity(settings: dict[str, Any]) -> dict[str, Any]:
     """By dotted key, the settings that make a run the one that it is."""
     flat = flatten({key: value for key, value in settings.items() if key not in _NOT_IDENTITY})
-    return {key: value for key, value in flat.items() if key not in _HOUSEKEEPING}
+    return {key: value for key, value in flat.items() if not key.startswith(_HOUSEKEEPING)}
 
 
 def read_identity(folder: Path) -> dict[str, Any]:

@@ -25,6 +25,7 @@ INCIDENTAL = (
     "device",
     *DEVICES,
     "wandb",
+    "report.",
     "experiment.loggers",
     "experiment.project_name",
     "experiment.wandb_extra_kwargs",

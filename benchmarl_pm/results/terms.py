@@ -22,6 +22,7 @@ NO_COSTS: dict[str, Any] = {
     "impact": 0,
     "volume_impact": 0,
     "capital": None,
+    "extra_cost": None,
     "borrow_bps": 0,
     "financing_bps": 0,
 }

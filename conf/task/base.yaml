@@ -50,7 +50,7 @@ publication_lag_days: 1 # calendar days from the date of a value in those files 
 # --- The team
 n_agents: 2 # up to 16
 specialists: null # one entry an agent: the tickers that it may hold, or a group named in `asset_groups`
-asset_groups: null # a CSV file with two columns, ticker and group
+asset_groups: null # a CSV file with two columns, ticker and group. Any run's report then sums by group
 one_group: false # true: one BenchMARL group, with one optimiser; set for you when the algorithm needs it
 combine: equal # each agent's share of the combined book: equal, inverse_volatility, equal_risk, sharpe, learned or module.function
 combine_window: 60 # bars of the agents' returns behind those shares
