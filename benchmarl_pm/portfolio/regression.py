@@ -36,7 +36,9 @@ def least_squares(returns: np.ndarray, factors: np.ndarray) -> Fit:
     projection = np.linalg.pinv(design)
     estimates = projection @ returns
     residuals = returns - design @ estimates
-    errors = np.sqrt(_long_run_variance(projection.T * residuals[:, None]) * rows / (rows - terms))
+    lags = int(4 * (rows / 100) ** (2 / 9))
+    variances = np.array([long_run_variance(influences, lags + 1) for influences in projection * residuals])
+    errors = np.sqrt(variances * rows / (rows - terms))
     r_squared = 1 - residuals.var() / returns.var() if returns.std() > 1e-14 else np.nan
     return Fit(estimates, _student_quantile(rows - terms) * errors, float(r_squared))
 
@@ -53,10 +55,7 @@ def _student_quantile(freedom: int) -> float:
     return z + first / freedom + second / freedom**2 + third / freedom**3
 
 
-def _long_run_variance(influences: np.ndarray) -> np.ndarray:
-    """Of each column's sum, with Bartlett's weights on ⌊4 (n / 100)^(2/9)⌋ lags."""
-    lags = int(4 * (len(influences) / 100) ** (2 / 9))
-    variance = (influences**2).sum(0)
-    for lag in range(1, lags + 1):
-        variance += 2 * (1 - lag / (lags + 1)) * (influences[lag:] * influences[:-lag]).sum(0)
-    return variance
+def long_run_variance(deviations: np.ndarray, bandwidth: int) -> float:
+    """Newey and West's variance of their sum, with Bartlett's weights on the lags below `bandwidth`."""
+    moving_sums = np.convolve(deviations, np.ones(bandwidth))  # a pair k apart shares bandwidth − k of these
+    return float(moving_sums @ moving_sums / bandwidth)

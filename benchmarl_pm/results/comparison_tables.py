@@ -7,6 +7,7 @@ import pandas as pd
 
 from benchmarl_pm.portfolio.record import BENCHMARK, COST_LEVELS, EQUAL_WEIGHT
 from benchmarl_pm.results import wording
+from benchmarl_pm.results.benchmark import lacks_dividends
 from benchmarl_pm.results.folder import flatten
 from benchmarl_pm.results.intervals import Pooled, pool
 from benchmarl_pm.results.page import Table
@@ -78,7 +79,7 @@ def standings(ranking: Ranking, prefix: str) -> Table:
         row["Test Sharpe"] = "ruined" if is_ruined else wording.interval(found["sharpe"])
         row[f"Less {rival(ranking)}'s"] = wording.interval(found.get(edge_key(group.yardstick)), "+.3f")
         row["Less equal weight's"] = wording.interval(found.get("over_equal_weight"), "+.3f")
-        if "over_benchmark" in found:
+        if "over_benchmark" in found and not lacks_dividends(group.runs[0]):
             row["Less the benchmark's"] = wording.interval(found["over_benchmark"], "+.3f")
         rows.append(row)
         bounds = {

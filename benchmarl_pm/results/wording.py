@@ -69,6 +69,8 @@ def costs(terms: Mapping[str, Any]) -> str:
         charged.append("market impact")
     if terms.get("volume_impact"):
         charged.append(f"volume impact on a capital of {terms['capital']:,.0f}")
+    if terms.get("extra_cost"):
+        charged.append(f"the cost {terms['extra_cost']}")
     if terms.get("borrow_bps"):
         charged.append(f"{terms['borrow_bps']:g} bp a year on shorts")
     if terms.get("financing_bps"):

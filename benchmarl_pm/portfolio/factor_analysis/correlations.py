@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import ndtr, stdtr, stdtrit
 
 from benchmarl_pm.market import Market
+from benchmarl_pm.portfolio.regression import long_run_variance
 from benchmarl_pm.portfolio.statistics import FEWEST_BARS, LEVEL, Interval, block_length
 
 FEWEST_ASSETS = 3  # with a value, for a date to count
@@ -101,9 +102,7 @@ def later_returns(market: Market, entries: np.ndarray, horizon: int) -> np.ndarr
 
 def newey_west_error(series: np.ndarray, bandwidth: int) -> float:
     """The standard error of the mean, with Bartlett's weights on the autocovariances at lags below `bandwidth`."""
-    deviations = series - series.mean()
-    moving_sums = np.convolve(deviations, np.ones(bandwidth))  # a pair k apart shares bandwidth − k of these
-    return float(np.sqrt(moving_sums @ moving_sums / bandwidth) / len(series))
+    return long_run_variance(series - series.mean(), bandwidth) ** 0.5 / len(series)
 
 
 def mean_interval(series: np.ndarray, overlap: int = 1) -> Interval:
