@@ -5,13 +5,13 @@ import tempfile
 from pathlib import Path
 
 import pandas as pd
-from benchmarks import allocation, backtesting, breadth, envs, learners, training, universes
+from benchmarks import allocation, backtesting, breadth, envs, game, learners, training, universes
 from matplotlib.figure import Figure
 
 from benchmarl_pm.sweeps.worker import silenced
 
 ROOT = Path(__file__).parent.parent
-PARTS = ("training", "grid", "learners", "envs", "breadth", "allocation", "universes", "backtest")
+PARTS = ("training", "grid", "learners", "envs", "game", "breadth", "allocation", "universes", "backtest")
 
 
 def main() -> None:
@@ -29,6 +29,7 @@ def main() -> None:
         "learners": lambda scratch: learners.measure(scratch, training.peers_python(args.peers)),
         "backtest": lambda scratch: backtesting.measure(scratch, training.peers_python(args.peers)),
         "envs": envs.measure,
+        "game": game.measure,
         "breadth": breadth.measure,
         "universes": universes.measure,
         "allocation": lambda scratch: allocation.measure(args.data, scratch),
