@@ -49,6 +49,10 @@ def _is_long_only(settings: Flat) -> bool:
     return settings.get("task.limits.min_weight") is not None and settings["task.limits.min_weight"] >= 0
 
 
+def _has_no_cost_to_share(settings: Flat) -> bool:
+    return not any(settings[f"task.{key}"] for key in ("impact", "volume_impact", "extra_cost"))
+
+
 def _asks_for_diversity(settings: Flat) -> bool:
     return settings["diversity.measure"] != "none" or settings["diversity.distance"] is not None
 
@@ -99,8 +103,8 @@ RULES = (
     under("algorithm.name", "hierarchical", unread="task.series"),
     Rule("seed", "algorithm.name", _is_baseline),
     # Costs
-    under("task.volume_impact", 0, unread="task.capital"),
-    Rule("task.shared_market", "task.impact", lambda s: not s["task.impact"] and not s["task.volume_impact"]),
+    Rule("task.capital", "task.volume_impact", lambda s: not s["task.volume_impact"] and not s["task.extra_cost"]),
+    Rule("task.shared_market", "task.impact", _has_no_cost_to_share),
     Rule("task.borrow_bps", "task.limits.min_weight", _is_long_only),
     # The hierarchy
     under("algorithm.mode", "arbiter", "policy", unread=_OF_FORECASTS),

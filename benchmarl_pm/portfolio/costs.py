@@ -48,6 +48,9 @@ class Costs(Tables):
         year = inputs.market.bars_per_year
         own_fees, own_borrowing = inputs.asset_costs.T
         borrowing = np.where(np.isnan(own_borrowing), trading.borrow_bps, own_borrowing) * BASIS_POINT / year
+        extra = (
+            ExtraCost.named(trading.extra_cost, inputs.market.tickers, trading.capital) if trading.extra_cost else None
+        )
         return cls(
             fees=np.where(np.isnan(own_fees), trading.cost_bps, own_fees) * BASIS_POINT,
             impact=trading.impact,
@@ -55,7 +58,7 @@ class Costs(Tables):
             borrowing=borrowing if borrowing.any() else None,
             financing=trading.financing_bps * BASIS_POINT / year,
             shared_market=trading.shared_market,
-            extra=ExtraCost.named(trading.extra_cost, inputs.market.tickers) if trading.extra_cost else None,
+            extra=extra,
         )
 
     @property

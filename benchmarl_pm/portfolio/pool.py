@@ -20,6 +20,11 @@ class Pools(Tables):
         pool = np.repeat(np.arange(len(sizes)), sizes)
         return cls(1.0 * (pool[:, None] == pool), cooperating)
 
+    @property
+    def sizes(self) -> Array:
+        """For each book, how many its pool has."""
+        return self.together.sum(-1)
+
     def net(self, values: Array, wealth: Array) -> Array:
         """For each book, its pool's weights or trades as shares of the pool's wealth: (episodes, books, assets)."""
         stakes = self.together * self._given(wealth)[:, None]
@@ -31,7 +36,7 @@ class Pools(Tables):
 
     def wealth(self, wealth: Array) -> Array:
         """For each book, its pool's wealth as a multiple of what the pool started with."""
-        return self._given(wealth) @ self.together / self.together.sum(-1)
+        return self._given(wealth) @ self.together / self.sizes
 
     def _given(self, values: Array) -> Array:
         """An agent that pursues its own reward takes what the others do as given."""

@@ -163,7 +163,9 @@ class Simulator(Tables):
         if self.costs.extra is None:
             return 0
         team_weights, team_trades = (self.pools.net(own, wealth) if self.pools else own for own in (weights, trades))
-        return self.costs.extra(weights, trades, team_weights, team_trades, wealth)
+        if self.pools and self.costs.shared_market:
+            wealth = wealth / self.pools.sizes  # each agent began with its part of the capital
+        return self.costs.extra((weights, trades, team_weights, team_trades), wealth)
 
     def _through_bar(self, account: Account, costs: Array) -> tuple[Account, Array, Array]:
         """The account a bar later, having paid `costs` at its start, and the bar's gross and net returns."""

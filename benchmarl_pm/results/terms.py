@@ -31,7 +31,7 @@ NO_COSTS: dict[str, Any] = {
 def terms_of(outcome: Outcome) -> dict[str, Any]:
     market, task = outcome.test.market, outcome.settings.get("task", {})
     costs = {key: task.get(key, default) for key, default in NO_COSTS.items()}
-    if not costs["volume_impact"]:
+    if not (costs["volume_impact"] or costs["extra_cost"]):
         costs["capital"] = None  # nothing else depends on it
     if outcome.asset_costs is not None:
         costs["asset_costs"] = _asset_costs_hash(market, outcome.asset_costs)

@@ -21,7 +21,7 @@ cost_bps: 0 # basis points of every unit traded
 asset_costs: null # a file of ticker, cost_bps and perhaps borrow_bps, for assets that differ from the rest
 impact: 0 # Λ in the quadratic cost ½ Λ Σ(w − h)²
 volume_impact: 0 # k in the cost k σ |w − h|^1.5 / √(traded value / wealth); about 1 is usual
-capital: null # the starting wealth, in the prices' currency, which that cost needs
+capital: null # the starting wealth, in the prices' currency, for that cost and for your own
 extra_cost: null # a cost of your own, as module.function (docs/game.md)
 borrow_bps: 0 # a year, on short positions
 financing_bps: 0 # a year, above `rate`, on borrowed cash

@@ -9,6 +9,10 @@ def crowding(books):
     return 0.005 * (books.weights * books.team_weights).sum(-1)
 
 
+def ticket(books):
+    return 10 / books.wealth
+
+
 def stamp_duty(books):
     return 0.002 * books.trades.clip(0, None)[:, books.tickers.index("B")]
 

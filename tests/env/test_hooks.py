@@ -45,6 +45,11 @@ def test_a_cost_of_crowding_is_charged_every_bar_to_the_agents_and_their_combine
     np.testing.assert_allclose(combined.gross - combined.net, 0.005 * (combined.weights**2).sum(1))
 
 
+def test_a_cost_in_money_is_a_larger_share_of_an_agent_s_part_of_the_capital():
+    settings = f"task.extra_cost={HOOKS}.ticket", "task.capital=1e5", "task.shared_market=true"
+    assert [ledger.impact[0] for ledger in team_backtest(*settings)[1].values()] == pytest.approx([2e-4, 2e-4, 1e-4])
+
+
 def test_a_cost_binds_any_strategy():
     prices = pd.DataFrame({"A": 100.0 + np.arange(300) % 7, "B": 50.0 + np.arange(300) % 5})
     prices.index = pd.bdate_range("2020-01-01", periods=300)
@@ -96,6 +101,7 @@ def test_a_combiner_follows_past_returns():
     ("setting", "message"),
     [
         (f"task.extra_cost={HOOKS}.cost_of_other_rows", "charges one row for what others hold"),
+        (f"task.extra_cost={HOOKS}.ticket", "needs task.capital"),
         (f"task.extra_cost={HOOKS}.cost_by_asset", "a number for each row"),
         (f"task.extra_cost={HOOKS}.cost_of_nothing task.rebalance=weekly", "not a finite number"),
         (f"task.reward={HOOKS}.reward_by_asset", "shaped like `bar.excess`"),

@@ -5,6 +5,8 @@ team's net trade is x₁ + x₂ of its capital, so agent 1 earns μ x₁ − Λ 
 μ = Λ (2 x₁ + x₂), and so at the Nash equilibrium x = μ / 3Λ. The two earn most together at x = μ / 4Λ.
 """
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -34,6 +36,11 @@ LEARNERS = {
         "experiment.on_policy_n_envs_per_worker=100 experiment.on_policy_minibatch_size=500 algorithm.entropy_coef=0 "
         "experiment.lr=0.005 experiment.gamma=0.95 algorithm.lmbda=0.5"
     ),
+    "maddpg": (
+        "algorithm=maddpg experiment.max_n_frames=40000 experiment.off_policy_collected_frames_per_batch=2000 "
+        "experiment.off_policy_n_envs_per_worker=50 experiment.off_policy_n_optimizer_steps=150 experiment.lr=0.003 "
+        "task.episode_length=40 experiment.gamma=0.95 experiment.polyak_tau=0.05"
+    ),
 }
 
 
@@ -59,11 +66,10 @@ def positions(folder, *settings):
     return (actions * np.sign(game.simulator.market.returns[game.bars]))[2:].mean(0)
 
 
-@pytest.mark.parametrize("learner", LEARNERS)
-@pytest.mark.parametrize(("shared", "answer"), [(False, NASH), (True, JOINT)], ids=["nash", "joint optimum"])
-def test_agents_approach_the_answer(tmp_path, learner, shared, answer):
+@pytest.mark.parametrize(("learner", "shared"), [*product(LEARNERS, [False]), ("direct", True), ("ippo", True)])
+def test_agents_approach_the_answer(tmp_path, learner, shared):
     found = positions(tmp_path, *LEARNERS[learner].split(), f"task.shared_reward={shared}")
-    assert found.mean() == pytest.approx(answer, abs=(NASH - JOINT) / 2)
+    assert found.mean() == pytest.approx(JOINT if shared else NASH, abs=(NASH - JOINT) / 2)
 
 
 @pytest.mark.parametrize("model", ["mlp", "asset_wise", "asset_attention"])
