@@ -1,6 +1,9 @@
 """Failures that the user can act on. The command line prints their message alone, with no traceback."""
 
-AGAINST_DIVERGENCE = "Lower experiment.lr or task.reward_scale, or check the reward"
+AGAINST_DIVERGENCE = (
+    "Lower experiment.lr or task.reward_scale, or check your hooks: under algorithm=direct each needs a finite "
+    "gradient, which a root lacks at 0"
+)
 
 
 class RunError(Exception):

@@ -6,7 +6,8 @@ from typing import Annotated
 
 from annotated_types import Interval
 
-from benchmarl_pm.core.schema import Fraction, lookup
+from benchmarl_pm.core.hooks import built_in_or_hook
+from benchmarl_pm.core.schema import Fraction
 from benchmarl_pm.portfolio.arrays import Array, namespace, softmax
 from benchmarl_pm.portfolio.similarity import correlation, cosine, mean_over_others, total_variation
 
@@ -34,7 +35,7 @@ class Diversity:
         """The measure whose mean over the other agents is an agent's penalty DP."""
         if self.as_printed and self.measure == "tv":
             return total_variation
-        return lookup(self.measure, MEASURES, "diversity.measure")
+        return built_in_or_hook(self.measure, MEASURES, "diversity.measure")
 
 
 def penalised(rewards: Array, penalty: Array, weight: float, as_printed: bool) -> Array:

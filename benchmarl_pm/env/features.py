@@ -1,21 +1,18 @@
 """Per-asset features as agents see them: those that ship, and the user's own."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from benchmarl_pm.core.errors import InputError
-from benchmarl_pm.core.schema import lookup
+from benchmarl_pm.core.hooks import Hook, own_hook
 from benchmarl_pm.market.features import definition, feature, standardise
 from benchmarl_pm.market.inputs import Inputs
 from benchmarl_pm.market.past import History, Past
 
-OwnFeature = Callable[[Past], Any]
-
 # Every walk-forward window asks for the first rows of the same table, which takes a call for each bar to make.
-_LONGEST: dict[OwnFeature, tuple[Inputs, np.ndarray]] = {}
+_LONGEST: dict[Hook, tuple[Inputs, np.ndarray]] = {}
 
 
 def named_features(inputs: Inputs, names: tuple[str, ...]) -> np.ndarray:
@@ -40,25 +37,25 @@ def raw_feature(inputs: Inputs, name: str) -> np.ndarray:
     return _LONGEST[function][1][:bars]
 
 
-def _own_feature(name: str) -> OwnFeature:
-    return lookup(name, {}, "task.features")
+def _own_feature(name: str) -> Hook:
+    return own_hook(name, "task.features")
 
 
 def _has_own_scale(name: str) -> bool:
-    return getattr(_own_feature(name), "own_scale", False) if "." in name else definition(name).own_scale
+    return getattr(_own_feature(name).function, "own_scale", False) if "." in name else definition(name).own_scale
 
 
-def _tabled(name: str, function: OwnFeature, inputs: Inputs) -> np.ndarray:
+def _tabled(name: str, function: Hook, inputs: Inputs) -> np.ndarray:
     """The function is shown the past at each close in turn, so it cannot look ahead."""
     history, table, has_begun = History(inputs), np.full(inputs.market.close.shape, np.nan), False
     for close in range(len(table)):
         past = history.until(close)
         try:
             values = function(past)
-        except IndexError:  # it reaches back further than the past does
-            if has_begun:
+        except InputError as error:
+            if has_begun or not isinstance(error.__cause__, IndexError):
                 raise
-            continue
+            continue  # it reaches back further than the past does
         has_begun = True
         if values is not None:
             table[close] = _by_asset(name, values, past)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarl_pm.core.errors import InputError
-from benchmarl_pm.core.schema import lookup
+from benchmarl_pm.core.hooks import Hook, built_in_or_hook
 from benchmarl_pm.env.actions import Actions
 from benchmarl_pm.env.config import Rules
 from benchmarl_pm.env.diversity import Diversity, penalised
@@ -106,10 +106,10 @@ class Game(Tables):
         self.moments = np.stack(moments, axis=-1)[decisions, None].repeat(self.n_agents, 1)
 
     def _named_reward(self, name: str) -> Reward:
-        reward = lookup(name, REWARDS, "task.reward")
-        if name in REWARDS:
-            return reward
-        reward = partial(checked, name, reward)
+        found = built_in_or_hook(name, REWARDS, "task.reward")
+        if not isinstance(found, Hook):
+            return found
+        reward = partial(checked, found)
         return reward if self.rules.shared_reward else partial(own_reward, reward)
 
     @property
@@ -165,7 +165,9 @@ class Game(Tables):
         growth: Array = 1
         hurdle_growth: Array = 1
         turnover: Array = 0
-        for elapsed in range(self.longest):
+        # On another device, reading the batch's own longest turn would wait for it.
+        longest = self.durations[turn].max() if xp is np and self.longest > self.shortest else self.longest
+        for elapsed in range(longest):
             if elapsed > self.simulator.lag:  # every order has been filled
                 after, outcome = self.simulator.hold(account)
             else:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from benchmarl_pm.core.schema import lookup
+from benchmarl_pm.core.hooks import built_in_or_hook
 from benchmarl_pm.env.config import Rules
 from benchmarl_pm.env.features import across_assets, named_features
 from benchmarl_pm.env.views import OBSERVATIONS, View, observed
@@ -59,7 +59,7 @@ class Observer(Tables):
         others = [(0, 0), (0, self.features.shape[-1] - len(names))]
         self.own_features = None if has.all() else float32(np.pad(has, others, constant_values=1))  # (agents, features)
         self.eligible = float32(market.eligible)
-        self.observations = {name: lookup(name, OBSERVATIONS, "task.observations") for name in rules.observations}
+        self.observations = [built_in_or_hook(name, OBSERVATIONS, "task.observations") for name in rules.observations]
         self.cooperating = rules.shared_reward
 
     def own_values(self, closes: Array, holdings: Array) -> Array:
@@ -71,7 +71,7 @@ class Observer(Tables):
         window = self.returns[closes[:, None] - self.lags]
         view = View(float32(given[..., :assets]), self.eligible[closes][:, None], window[..., :assets])
         columns = holdings.shape[-1] if self.per_asset else None
-        parts = [observed(name, observation, view, columns) for name, observation in self.observations.items()]
+        parts = [observed(observation, view, columns) for observation in self.observations]
         return namespace(holdings).concatenate([float32(holdings), *parts], -1)
 
     def observe(self, closes: Array, holdings: Array) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.core.hooks import Hook
 from benchmarl_pm.market import Market
 from benchmarl_pm.portfolio.arrays import Array, namespace
 
@@ -42,14 +43,15 @@ def log_return(bar: Bar) -> Array:
 REWARDS: dict[str, Reward] = {"dsr": differential_sharpe, "log_return": log_return}
 
 
-def checked(name: str, reward: Reward, bar: Bar) -> Array:
+def checked(reward: Hook, bar: Bar) -> Array:
     """What a reward of the user's gives, if it has the right shape. Another might be broadcast without a word."""
     paid = reward(bar)
     if getattr(paid, "shape", None) != bar.excess.shape:
         raise InputError(
-            f"task.reward={name} must return an array shaped like `bar.excess`, (episodes, agents), but gave shape "
+            f"{reward.setting} must return an array shaped like `bar.excess`, (episodes, agents), but gave shape "
             f"{tuple(np.shape(paid))}. Sum `weights` and `trades` over their last axis"
         )
+    reward.require_finite(paid)
     return paid
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from benchmarl_pm.core.errors import InputError
+from benchmarl_pm.core.hooks import Hook
 from benchmarl_pm.portfolio.arrays import Array, float32, namespace, total
 
 
@@ -34,15 +35,17 @@ def each_other(view: View) -> Array:
 OBSERVATIONS: dict[str, Observation] = {"others": others, "each_other": each_other}
 
 
-def observed(name: str, observation: Observation, view: View, columns: int | None) -> Array:
+def observed(observation: Observation, view: View, columns: int | None) -> Array:
     """(episodes, agents, values). In the per-asset layout, those are `columns` for each thing observed."""
     values, (episodes, agents, assets) = observation(view), view.holdings.shape
     shape, xp = tuple(getattr(values, "shape", ())), namespace(view.holdings)
-    if shape[:2] != (episodes, agents) or len(shape) > 4 or (len(shape) > 2 and shape[-1] != assets):
-        raise InputError(
-            f"task.observations: {name} must return an array of shape (episodes, agents), (episodes, agents, assets) "
-            f"or (episodes, agents, values, assets), but gave {shape} where `holdings` has {(episodes, agents, assets)}"
-        )
+    if isinstance(observation, Hook):
+        if shape[:2] != (episodes, agents) or len(shape) > 4 or (len(shape) > 2 and shape[-1] != assets):
+            raise InputError(
+                f"{observation.setting} must return an array of shape (episodes, agents), (episodes, agents, assets) "
+                f"or (episodes, agents, k, assets), but gave {shape} where `holdings` has {(episodes, agents, assets)}"
+            )
+        observation.require_finite(values)
     if columns and len(shape) == 2:
         values = xp.stack([values] * columns, -1)
     elif columns and columns > assets:  # cash

@@ -89,6 +89,11 @@ class Policy:
         """
         if self._team.rules.foresight or self._team.rules.env or self._latest[0].initial_memory():
             raise InputError("a policy with a memory, a task.env or foresight must be given to pm.backtest itself")
+        if self._team.rules.combine != "equal" and self._team.n_agents > 1:
+            raise InputError(
+                f"task.combine={self._team.rules.combine} follows each agent's own record, so this policy must be "
+                "given to pm.backtest itself"
+            )
         inputs = past.inputs()
         self.stages.require_unseen(inputs.market.next_date(len(past.dates) - 1).date(), "the next bar")
         self.run.require_like_bars(past.bars_per_year)

@@ -20,7 +20,10 @@ class Trained(Team):
     def __init__(self, settings: Settings, loaded: LoadedTask, stages: Stages, about: Findings) -> None:
         is_learned = loaded.task.rules.combine == LEARNED
         if is_learned and not stages.allocators:
-            raise InputError("this policy has no trained allocator: start a new run with task.combine=learned")
+            raise InputError(
+                "task.combine=learned needs an allocator, which only our own runs with that setting train. "
+                "Set task.combine=equal"
+            )
         super().__init__(loaded, _actors(settings, loaded, stages), stages.allocators if is_learned else {})
         self.saved, self.about = stages, about
 

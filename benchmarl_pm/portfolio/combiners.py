@@ -27,7 +27,7 @@ def sharpe(excess: np.ndarray) -> np.ndarray:
 
 
 def equal_risk_contributions(excess: np.ndarray) -> np.ndarray:
-    has_risk = (excess[-1] > -1) & (excess.std(0) > 1e-12)  # one with none, as after a ruin, would get everything
+    has_risk = excess.std(0) > 1e-12  # one with none would get everything
     scores, risky = np.zeros(len(has_risk)), excess[:, has_risk]
     if has_risk.any():
         scores[has_risk] = equal_risk(blended(sample(risky), variances(risky), _SHRINKAGE))
@@ -43,14 +43,16 @@ COMBINERS: dict[str, Combiner] = {
 }
 
 
-def agent_shares(record: Collection[np.ndarray], combiner: Combiner, window: int, agents: int) -> np.ndarray:
-    """From the `record` of the agents' excess returns on the latest bars.
+def agent_shares(record: Collection[np.ndarray], combiner: Combiner, window: int, solvent: np.ndarray) -> np.ndarray:
+    """From the `record` of the agents' excess returns on the latest bars. Only the `solvent` have a share, if any are.
 
     Shares are equal until a full `window` has passed, and whenever no agent has a positive score.
     """
-    if combiner is equal or len(record) < window:
-        return np.full(agents, 1 / agents)
-    scores = np.asarray(combiner(np.array(list(record)[-window:])), float)
-    if scores.shape != (agents,) or not np.isfinite(scores).all() or scores.min() < 0:
-        raise InputError(f"task.combine must give a score of 0 or more for each of {agents} agents, but gave {scores}")
-    return scores / scores.sum() if scores.any() else np.full(agents, 1 / agents)
+    counted = solvent if solvent.any() else ~solvent
+    scores = np.zeros(len(counted))
+    if combiner is not equal and len(record) >= window:
+        scores = np.asarray(combiner(np.array(list(record)[-window:])), float)
+    if scores.shape != counted.shape or not np.isfinite(scores).all() or scores.min() < 0:
+        raise InputError(f"task.combine must give a score of 0 or more for each agent, but gave {scores}")
+    scores = scores * counted
+    return scores / scores.sum() if scores.any() else counted / counted.sum()

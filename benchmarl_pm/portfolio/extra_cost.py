@@ -1,12 +1,12 @@
 """`task.extra_cost`: a cost of the user's own, which training and every backtest charge alike."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from benchmarl_pm.core.errors import InputError
-from benchmarl_pm.core.schema import lookup
+from benchmarl_pm.core.hooks import Hook, own_hook
 from benchmarl_pm.portfolio.arrays import Array
 
 
@@ -34,14 +34,13 @@ class Books:
 
 @dataclass(frozen=True)
 class ExtraCost:
-    name: str
-    function: Callable[[Books], Array]
+    hook: Hook  # from `Books` to a cost for each row
     tickers: tuple[str, ...]
     capital: float | None
 
     @classmethod
     def named(cls, name: str, tickers: tuple[str, ...], capital: float | None) -> ExtraCost:
-        cost = cls(name, lookup(name, {}, "task.extra_cost"), tickers, capital)
+        cost = cls(own_hook(name, "task.extra_cost"), tickers, capital)
         cost._require_separate_rows()
         return cost
 
@@ -52,21 +51,17 @@ class ExtraCost:
         """
         rows = [table.reshape(-1, len(self.tickers)) * 1 for table in tables]  # copies, which the function may change
         money = self.capital and self.capital * wealth.clip(1e-12, None).reshape(-1)
-        cost = self.function(Books(self.tickers, money, *rows))
+        cost = self.hook(Books(self.tickers, money, *rows))
         if not isinstance(cost, float | int):
             if getattr(cost, "shape", None) != rows[0].shape[:1]:
                 raise InputError(
-                    f"task.extra_cost={self.name} must return a number for each row of `weights`, such as "
+                    f"{self.hook.setting} must return a number for each row of `weights`, such as "
                     f"abs(books.trades).sum(-1), but gave shape {tuple(np.shape(cost))} for {len(rows[0])} rows"
                 )
             cost = cost.reshape(wealth.shape)
         if isinstance(wealth, np.ndarray):
             cost = np.where(wealth > 0, cost, 0)
-            if not np.isfinite(cost).all():
-                raise InputError(
-                    f"task.extra_cost={self.name} gave a cost that is not a finite number. It is also called on bars "
-                    "without a trade, and for books that hold nothing"
-                )
+            self.hook.require_finite(cost)
         return cost * (wealth > 0)
 
     def _require_separate_rows(self) -> None:
@@ -76,6 +71,6 @@ class ExtraCost:
         alone = [self([table[[row]] for table in tables], wealth[[row]])[0] for row in range(3)]
         if not np.allclose(self(tables, wealth), alone, rtol=1e-9, atol=1e-15):
             raise InputError(
-                f"task.extra_cost={self.name} charges one row for what others hold, or is random. Rows are unrelated "
+                f"{self.hook.setting} charges one row for what others hold, or is random. Rows are unrelated "
                 "portfolios: read an agent's team from `team_weights` and `team_trades`"
             )

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from benchmarl_pm.core.errors import AGAINST_DIVERGENCE, RunError
-from benchmarl_pm.core.schema import lookup
+from benchmarl_pm.core.hooks import built_in_or_hook
 from benchmarl_pm.env.loaded_task import LoadedTask
 from benchmarl_pm.market.past import Past
 from benchmarl_pm.portfolio import Findings, Ledger, Strategy
@@ -18,6 +18,8 @@ from benchmarl_pm.training.plain_actors import Actor
 from benchmarl_pm.training.wrapped_env import WrappedEnv
 
 Ensemble = Sequence[Sequence[Actor]]  # by seed, then by agent
+
+_RUIN = -0.999  # an excess return: all of the wealth, give or take a bar's interest
 
 
 class Team(Strategy):
@@ -33,7 +35,7 @@ class Team(Strategy):
         self.loaded, self.stages, self.rules = loaded, stages, loaded.task.rules
         self.n_agents, self.allocators = self.rules.n_agents, allocators or {}
         self.books = (*agent_names(self.n_agents), COMBINED)
-        self.rule = lookup(self.rules.combine, COMBINERS, "task.combine")
+        self.rule = built_in_or_hook(self.rules.combine, COMBINERS, "task.combine")
         self.history, allowed = loaded.observer.warm_up, loaded.actions.simulator.allowed
         self.allowed = None if allowed is None else np.vstack([allowed, np.ones_like(allowed[:1])])
 
@@ -52,10 +54,12 @@ class Team(Strategy):
         market = self.loaded.market
         self.takeovers = [market.last_close_before(seen + timedelta(1)) for seen in list(self.stages)[1:]]
         self.stage, self.record = -1, deque[np.ndarray](maxlen=self.rules.combine_window)
+        self.solvent = np.ones(self.n_agents, bool)
         self.wrapper = WrappedEnv(self.loaded, bars) if self.rules.env else None
 
     def earned(self, excess: np.ndarray) -> None:
         self.record.append(excess[:-1])
+        self.solvent &= excess[:-1] > _RUIN
 
     def targets(self, past: Past, holdings: np.ndarray) -> np.ndarray:
         actions, held, close = self.loaded.actions, holdings[None, :-1], np.array([past.row])
@@ -67,7 +71,7 @@ class Team(Strategy):
             observations = observer.observe(close, observer.own_values(close, actions.with_cash(held)))[0]
             by_seed = [actions.targets(own[None], held, close)[0] for own in self._act(past.row, observations)]
             targets = np.mean(by_seed, 0)
-        shares = agent_shares(self.record, self.combiner, self.rules.combine_window, self.n_agents)
+        shares = agent_shares(self.record, self.combiner, self.rules.combine_window, self.solvent)
         combined = (shares @ targets)[None, None]
         return np.vstack([targets, (combined * actions.share_within_budget(combined, close))[0]])
 
@@ -96,4 +100,6 @@ class Team(Strategy):
         agents = [ledgers[name] for name in self.books[:-1]]
         held = self.loaded.actions.with_cash(np.stack([agent.weights for agent in agents], axis=1))
         notes = self.wrapper.notes(agents) if self.wrapper else ()
+        if self.rules.combine != "equal" and len(held) <= self.rules.combine_window:
+            notes += ("The test is no longer than task.combine_window, so the agents had equal shares throughout.",)
         return Findings({"diversity": measured_diversity(held) if len(agents) > 1 else None}, notes=notes)

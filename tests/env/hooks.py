@@ -42,6 +42,14 @@ def linear(bar):
     return 100 * bar.excess
 
 
+def unbounded(bar):
+    return bar.excess + np.inf
+
+
+def mistaken(past):
+    return past.closes
+
+
 def reward_by_asset(bar):
     return bar.weights
 

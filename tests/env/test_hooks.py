@@ -104,6 +104,8 @@ def test_a_combiner_follows_past_returns():
         (f"task.extra_cost={HOOKS}.ticket", "needs task.capital"),
         (f"task.extra_cost={HOOKS}.cost_by_asset", "a number for each row"),
         (f"task.extra_cost={HOOKS}.cost_of_nothing task.rebalance=weekly", "not a finite number"),
+        (f"task.reward={HOOKS}.unbounded", "unbounded gave a value that is not a finite"),
+        (f"task.features=[{HOOKS}.mistaken]", "mistaken failed with AttributeError"),
         (f"task.reward={HOOKS}.reward_by_asset", "shaped like `bar.excess`"),
         (f"task.features=[{HOOKS}.whole_table]", "for the latest close alone"),
         (f"task.combine={HOOKS}.short_the_worst", "a score of 0 or more"),
@@ -131,3 +133,10 @@ def test_the_results_say_that_they_leave_out_a_wrapper_s_rewards():
     team, ledgers = team_backtest(f"task.env={HOOKS}.Shaping", "task.rebalance=weekly", "task.cost_bps=5")
     (note,) = team.findings(ledgers).notes
     assert "changes the rewards" in note
+
+
+def test_a_wrapper_plays_up_to_the_bar_that_is_still_to_come():
+    wrapped, plain = (load("task.rebalance=3", *more) for more in ([f"task.env={HOOKS}.Shaping"], []))
+    bars = range(len(plain.market) - 6, len(plain.market) + 1)
+    teams = [Team(made, {date.min: [[Steady(0), Steady(1)]]}) for made in (wrapped, plain)]
+    np.testing.assert_allclose(*(backtest(team, plain.simulator, bars)["combined"].weights for team in teams))

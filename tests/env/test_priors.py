@@ -87,11 +87,15 @@ def test_the_penalty_on_returns_is_the_correlation_of_what_the_targets_would_hav
 def test_equal_risk_gives_twins_less_than_a_loner_and_a_riskless_book_nothing():
     first, second = np.random.default_rng(0).normal(0, 0.01, (2, 500))
     record = np.column_stack([first, first, 2 * second])
-    shares = agent_shares(record, equal_risk_contributions, 500, 3)
+    shares = agent_shares(record, equal_risk_contributions, 500, np.ones(3, bool))
     contributions = shares * (np.cov(record.T) @ shares)
     np.testing.assert_allclose(contributions / contributions.sum(), 1 / 3, atol=0.005)
-    np.testing.assert_allclose(agent_shares(np.c_[record, 0 * first], equal_risk_contributions, 500, 4), [*shares, 0])
-    assert agent_shares(np.c_[first, -first], equal_risk_contributions, 500, 2) == pytest.approx([0.5, 0.5])
+    np.testing.assert_allclose(
+        agent_shares(np.c_[record, 0 * first], equal_risk_contributions, 500, np.ones(4, bool)), [*shares, 0]
+    )
+    assert agent_shares(np.c_[first, -first], equal_risk_contributions, 500, np.ones(2, bool)) == pytest.approx(
+        [0.5, 0.5]
+    )
 
 
 def test_the_mean_action_sets_the_pace_and_leaves_the_destination_alone():

@@ -57,9 +57,11 @@ def test_metrics_by_hand():
 
 def test_shares_of_the_combined_book_come_from_past_bars():
     excess = np.array([[0.01, 0.02], [0.03, -0.06], [0.5, 0.5]])
-    np.testing.assert_allclose(agent_shares(excess[:1], inverse_volatility, 2, 2), [0.5, 0.5])
-    np.testing.assert_allclose(agent_shares(excess[:2], inverse_volatility, 2, 2), [0.8, 0.2])
-    np.testing.assert_allclose(agent_shares(excess[:2], sharpe, 2, 2), [1, 0])
+    both, second = np.array([True, True]), np.array([False, True])
+    np.testing.assert_allclose(agent_shares(excess[:2], sharpe, 2, second), [0, 1])  # the first is ruined
+    np.testing.assert_allclose(agent_shares(excess[:1], inverse_volatility, 2, both), [0.5, 0.5])
+    np.testing.assert_allclose(agent_shares(excess[:2], inverse_volatility, 2, both), [0.8, 0.2])
+    np.testing.assert_allclose(agent_shares(excess[:2], sharpe, 2, both), [1, 0])
 
 
 SECTORS = ("task=sector_pm", "sectors.csv")
