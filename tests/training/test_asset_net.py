@@ -88,4 +88,4 @@ def test_assets_that_list_later_change_nothing_before_they_do(tmp_path, case):
 def test_a_feature_that_has_no_value_in_training_is_named(tmp_path):
     features = "task.features=[momentum_20,momentum_1200]", "task.prior=[trend_1100]"
     notes = launch_bare(*TINY, *features, folder=tmp_path)["notes"]
-    assert any("Nothing was learnt about momentum_1200, trend_1100," in note for note in notes)
+    assert any("Nothing was learnt about momentum_1200, trend_1100:" in note for note in notes)
