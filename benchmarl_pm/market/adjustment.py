@@ -165,6 +165,10 @@ def _skipped(dates: np.ndarray) -> np.ndarray:
     return np.maximum(np.round(steps / np.median(steps)) - 1, 0)
 
 
+def is_missing_code[T: (pd.Series, pd.DataFrame)](returns: T, *, in_percent: bool) -> T:
+    return returns.round(4).isin(_MISSING_CODES + (() if in_percent else _MISSING_FRACTIONS))
+
+
 def compounded(bars: pd.DataFrame, values: str, rate: str | None, vix: str | None) -> tuple[pd.DataFrame, list[str]]:
     """Prices from bars whose `close` is a return, or NaN. The series `rate` and `vix` are left as they are.
 
@@ -172,8 +176,7 @@ def compounded(bars: pd.DataFrame, values: str, rate: str | None, vix: str | Non
     """
     in_percent = values == "percent_returns"
     calendar = pd.DatetimeIndex(bars["date"].unique()).sort_values()
-    codes = _MISSING_CODES + (() if in_percent else _MISSING_FRACTIONS)
-    missing = bars["close"].isna() | bars["close"].round(4).isin(codes)
+    missing = bars["close"].isna() | is_missing_code(bars["close"], in_percent=in_percent)
     known = (~missing).groupby(bars["ticker"], observed=True).cumsum()
     inside = missing & (known > 0) & (known < known.groupby(bars["ticker"], observed=True).transform("max"))
     is_level = bars["ticker"].isin([rate, vix])

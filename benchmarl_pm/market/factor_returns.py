@@ -10,30 +10,37 @@ import pandas as pd
 
 from benchmarl_pm.core.errors import InputError, RunError
 from benchmarl_pm.market import downloads
+from benchmarl_pm.market.adjustment import is_missing_code
 from benchmarl_pm.market.bars import some
 from benchmarl_pm.market.files import read_series
 from benchmarl_pm.market.files.french import BILLS, MARKET, MARKET_EXCESS
 from benchmarl_pm.market.french import library_file
-from benchmarl_pm.market.sessions import Frequency
+from benchmarl_pm.market.sessions import DAY, Frequency, spacing_of
 from benchmarl_pm.market.source import Source
 
-type Factors = str | Path | pd.DataFrame
+type Factors = str | Path | pd.DataFrame | pd.Series
 
 FRENCH = "french"
 _LIBRARY_FILES = ("F-F_Research_Data_Factors_daily", "F-F_Momentum_Factor_daily")
 _LIBRARY_UPDATES = timedelta(30)
 _MOST_VOLATILE = 1.5  # a year: returns that would be more volatile than this are in percent
+_MOST_UNLIKE = 20  # times as volatile as another factor, across that line: one is in percent and the other is not
+_HIGHEST_RATE = 0.25  # a year. US bills have paid 16%
 
 
 def read_factor_returns(given: Sequence[Factors], source: Source, until: date) -> pd.DataFrame:
     """Returns as fractions, by date, with a column for each factor and perhaps `RF`, the risk-free return.
 
-    Each of `given` is a file, a DataFrame by date, or "french", which is fetched through the cache of `source`.
+    Each of `given` is a file, a table by date, or "french", which is fetched through the cache of `source`.
     """
     tables = []
     for each in given:
-        if isinstance(each, pd.DataFrame):
+        if isinstance(each, pd.Series):
+            tables.append(_of_frame(each.to_frame(each.name or "factor")))
+        elif isinstance(each, pd.DataFrame):
             tables.append(_of_frame(each))
+        elif not isinstance(each, str | Path):
+            raise InputError(f"factors must be a DataFrame, a Series, a path or {FRENCH}, not a {type(each).__name__}")
         elif each == FRENCH:
             tables += [_of_library(name, source, until) for name in _LIBRARY_FILES]
         else:
@@ -79,15 +86,50 @@ def _of_frame(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _as_fractions(table: pd.DataFrame, name: str) -> pd.DataFrame:
-    frequency = Frequency.of(table.index)
-    if frequency.spacing == "intraday":
-        raise InputError(f"{name} is intraday. Give daily, weekly or monthly returns")
-    factors = table.drop(columns=BILLS, errors="ignore")
+    """Without the codes for a missing value, and the rows that have no factor's return."""
+    known = table.mask(is_missing_code(table, in_percent=False))
+    factors = known.drop(columns=BILLS, errors="ignore")
     if levels := [factor for factor in factors if not factors[factor].min() < 0]:
         raise InputError(f"{name}: {some(levels)} never falls below zero. Give returns, not prices or levels")
-    volatility = (factors.std() * np.sqrt(frequency.bars_per_year)).median()
-    table = table.set_axis(table.index.normalize()) / (100 if volatility > _MOST_VOLATILE else 1)
+    periods_per_year = _periods_per_year(known, name)
+    in_percent = _are_in_percent(factors.std() * np.sqrt(periods_per_year), name)
+    table = table.mask(is_missing_code(table, in_percent=in_percent)) / (100 if in_percent else 1)
+    table = table.dropna(how="all", subset=list(factors) or None)
+    table = table.set_axis(table.index.normalize())
+    if BILLS in table and (rate := table[[BILLS]].max().max() * periods_per_year) > _HIGHEST_RATE:
+        raise InputError(
+            f"{name}: {BILLS} comes to as much as {rate:.0%} a year. Give the return of one period, in the factors' "
+            "units. A yearly rate belongs in task.rate"
+        )
     if (impossible := ((table <= -1) | np.isinf(table)).stack()).any():
         day, factor = impossible.idxmax()
         raise InputError(f"{name}: {factor} has an impossible return on {day:%Y-%m-%d}. Correct it, or leave it blank")
     return table
+
+
+def _periods_per_year(table: pd.DataFrame, name: str) -> float:
+    """Each column is judged by the dates on which it has a value, and all must agree."""
+    spacings = {}
+    for column, returns in table.items():
+        gaps = np.diff(returns.dropna().index) / DAY
+        gap = np.quantile(gaps, 0.5, method="lower") if len(gaps) else 1
+        if (spacing := spacing_of(round(gap))) is None:
+            found = "is intraday" if gap < 1 else f"has a value every {gap:.0f} days"
+            raise InputError(f"{name}: {column} {found}. Give daily, weekly or monthly returns")
+        spacings[spacing] = column
+    if len(spacings) > 1:
+        listing = " and ".join(f"{spacing} returns ({column})" for spacing, column in spacings.items())
+        raise InputError(f"{name} mixes {listing}. Give them all alike")
+    return Frequency.of(table.dropna(how="all").index).bars_per_year
+
+
+def _are_in_percent(volatilities: pd.Series, name: str) -> bool:
+    """By each factor's yearly volatility, were its returns fractions."""
+    moving = volatilities[volatilities > 0]
+    lowest, highest = moving.min(), moving.max()
+    if lowest < _MOST_VOLATILE < highest and highest > _MOST_UNLIKE * lowest:
+        raise InputError(
+            f"{name}: {moving.idxmax()} seems to be in percent, but {moving.idxmin()} in fractions. "
+            "Give them all as fractions"
+        )
+    return bool(moving.median() > _MOST_VOLATILE)

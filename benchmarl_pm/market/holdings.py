@@ -11,8 +11,8 @@ import pandas as pd
 import pyarrow as pa
 
 from benchmarl_pm.core.errors import InputError
-from benchmarl_pm.market.currencies import CODES, could_be_one, currency_in
-from benchmarl_pm.market.files.vocabulary import CURRENCY_COLUMNS
+from benchmarl_pm.market.currencies import currency_in
+from benchmarl_pm.market.holding_rows import are_cash, require_one_balance, require_one_currency, signed
 from benchmarl_pm.market.panel import Market
 from benchmarl_pm.market.ticker_table import TickerTable, read_ticker_table
 
@@ -28,11 +28,6 @@ _HEADINGS = {  # the first kind that a row has counts
     "weight": ("weight", "weights", "allocation"),
 }
 _PRICES = ("price", "last price", "market price", "close")
-_CASH = re.compile(
-    r"(?i:\W*cash([\W_].*)?|.*[\W_]cash\W*|.*\b(money market|sweep)\b.*|pending activity|margin (balance|loan)"
-    r"|bargeld|barbestand|liquidität|liquidités|espèces|efectivo|liquidità|gotówka)"
-    rf"|(CUR:)?({CODES})|\w+\*\*"  # a balance under its currency's code; Fidelity stars the fund that holds the cash
-)
 _LIKE_A_TICKER = re.compile(r"[A-Z]{1,4}(X|[-/ ][A-Z]{1,2})?|.*[\d.^=].*")
 _SHORT_TOTALS = ("SUMA", "SOMA", "SOM", "TOT", "NAV", "NET", "NLV", "AUM", "ALL")  # which look like tickers
 
@@ -46,6 +41,7 @@ class Holdings:
     cash: float
     in_money: bool = True  # or else the values and the cash are weights
     rebalanced: pd.Timestamp | None = None  # the close of the latest orders that they include
+    unchecked_cash: tuple[str, ...] = ()  # rows that name a currency, where the prices name none
 
     @classmethod
     def none(cls) -> Holdings:
@@ -82,23 +78,24 @@ def _read(path: Path, market: Market) -> Holdings:
     in_money = kinds != ["weight"]
     kinds = [kind for kind in kinds if kind != "weight" or not in_money]
     blank = np.full(len(table.tickers), np.nan)
-    amounts = {kind: table.numbers(*_HEADINGS[kind]).to_numpy() for kind in kinds}
-    shares, stated = amounts.get("shares", blank), amounts.get("value", amounts.get("weight", blank))
     is_foreign = ~table.tickers.isin(prices.index) & ~table.is_total
-    is_cash = is_foreign & np.array([bool(_CASH.fullmatch(name)) for name in table.tickers])
+    is_cash = is_foreign & are_cash(table.tickers)
+    amounts = {kind: signed(table, table.numbers(*_HEADINGS[kind]).to_numpy(), is_cash) for kind in kinds}
+    shares, stated = amounts.get("shares", blank), amounts.get("value", amounts.get("weight", blank))
     cells = table.text(*_HEADINGS[kinds[-1]])
     if (bad := ((np.isnan(shares) & np.isnan(stated)) | np.isinf(shares) | np.isinf(stated)) & ~table.is_total).any():
         fault = f"{table.tickers[bad.argmax()]} has {kinds[-1]} {cells.iloc[bad.argmax()]!r}"
         raise table.fault(bad.argmax(), f"{fault}. Write a number, or delete the row")
     if in_money:
-        _require_one_currency(table, cells)
+        require_one_currency(table, cells, is_cash, market.currency)
 
     closes = np.where(is_cash, 1, prices.reindex(table.tickers))
     if (is_foreign & ~is_cash & np.isnan(stated)).any() and table.find(*_PRICES):
         closes = np.where(is_foreign & ~is_cash, table.numbers(*_PRICES), closes)
     at_close = np.where(shares == 0, 0, shares * closes)
+    summands = np.where(np.isnan(stated) & ~table.is_total, np.nan_to_num(at_close), stated)
+    require_one_balance(table, summands, is_cash, stated[table.is_total])
     if kinds != ["shares"]:
-        summands = np.where(np.isnan(stated) & ~table.is_total, np.nan_to_num(at_close), stated)
         _check_sums(table, summands, is_cash, is_foreign & ~is_cash)
     is_known = ~is_foreign & ~table.is_total
     _check_valued(table, np.where(is_known, at_close, 0), stated, market)
@@ -110,14 +107,17 @@ def _read(path: Path, market: Market) -> Holdings:
         cash = _with_the_rest_in_cash(positions, cash, path)
     dates = table.dates(REBALANCED).dropna() if table.find(REBALANCED) else ()
     counts = pd.Series(shares, table.tickers)[is_position]
-    return Holdings(counts, positions, cash, in_money, max(dates, default=None))
+    is_unchecked = is_cash & in_money & (market.currency is None)
+    assumed = tuple(name for name in table.tickers[is_unchecked] if currency_in(name))
+    return Holdings(counts, positions, cash, in_money, max(dates, default=None), assumed)
 
 
 def _check_valued(table: TickerTable, at_close: np.ndarray, stated: np.ndarray, market: Market) -> None:
     """Each of the run's assets needs a value, and shares at the run's close must be worth about the stated one."""
     if (unpriced := np.isnan(at_close) & np.isnan(stated)).any():
         fault = f"the run has no traded price for {table.tickers[unpriced.argmax()]}"
-        raise table.fault(int(unpriced.argmax()), f"{fault}, so give a column `value`, not only `shares`")
+        fix = "so give a column `value`, not only `shares`, or fill in its latest plain close if that is blank"
+        raise table.fault(int(unpriced.argmax()), f"{fault}, {fix}")
     recent = pd.DataFrame(market.last_close[-max(round(market.bars_per_year / 4), 2) :], columns=market.tickers)
     moves = (recent.max() / recent.min()).reindex(table.tickers).to_numpy()  # which an older value may have missed
     larger, smaller = np.maximum(abs(at_close), abs(stated)), np.minimum(abs(at_close), abs(stated))
@@ -141,20 +141,6 @@ def _with_the_rest_in_cash(weights: pd.Series, cash: float, path: Path) -> float
             "row `cash`"
         )
     return cash + 1 - net if net < 1 - ROUNDING else cash
-
-
-def _require_one_currency(table: TickerTable, cells: pd.Series) -> None:
-    """A heading such as `Value (EUR)` says that the amounts are converted, whatever each asset trades in."""
-    is_converted = currency_in(f" {cells.name}") is not None
-    stated = table.text(*CURRENCY_COLUMNS) if table.find(*CURRENCY_COLUMNS) and not is_converted else [""] * len(cells)
-    seen: dict[str, str] = {}
-    for row, (name, cell, code) in enumerate(zip(table.tickers, cells, stated, strict=True)):
-        currency = currency_in(cell) or currency_in(code.upper())
-        if currency and not table.is_total[row]:
-            if clash := next((other for other in seen if not could_be_one([other, currency])), None):
-                fix = "Convert the amounts into one currency and name it in the heading, as in `Value (USD)`"
-                raise table.fault(row, f"{name} is in {currency}, but {seen[clash]} is in {clash}. {fix}")
-            seen.setdefault(currency, name)
 
 
 def _check_sums(table: TickerTable, amounts: np.ndarray, is_cash: np.ndarray, is_unknown: np.ndarray) -> None:

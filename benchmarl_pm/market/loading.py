@@ -28,6 +28,7 @@ from benchmarl_pm.market.write_offs import check_write_offs
 from benchmarl_pm.market.yahoo import yahoo_quotes
 
 SYNTHETIC = "Synthetic prices: these results say nothing about any real market."
+_SAME_PRICE = 1e-3  # the share by which rounding may part two closes
 
 
 def load_market(
@@ -63,6 +64,7 @@ def load_market(
     arrays: dict = dict(panels)
     if latest:
         arrays[TRADED] = _traded_closes(panels, quotes, tickers)
+        arrays["currency"] = max((quotes.listing(ticker).currency or "" for ticker in tickers), key=len) or None
     if isinstance(universe.rate, float):
         arrays["rate"] = np.full(len(dates), universe.rate)
     closes = pd.DataFrame(panels["close"], dates, list(tickers))
@@ -137,11 +139,14 @@ def asset_dates(quotes: Quotes, source: Source, universe: Universe) -> pd.Dateti
 
 
 def _traded_closes(panels: dict[str, np.ndarray], quotes: Quotes, tickers: tuple[str, ...]) -> np.ndarray:
-    """Where a source has only one close, that is taken for the traded one."""
+    """The adjusted close stands in for a lacking plain one, unless the two differed when both were last given."""
     close = panels["close"]
     traded = panels.get(TRADED, close)
+    plain = pd.DataFrame(np.where(traded > 0, traded, np.nan))
+    differed = ((plain / close).ffill() - 1).abs().to_numpy() > _SAME_PRICE
+    stand_in = np.where(differed & (close > 0), np.nan, close)
     has_shares = np.array([not quotes.listing(ticker).compounded for ticker in tickers])
-    return np.where(has_shares, np.where(traded > 0, traded, close), np.nan)
+    return np.where(has_shares, np.where(traded > 0, traded, stand_in), np.nan)
 
 
 def _assets(quotes: Quotes, universe: Universe, source: Source) -> tuple[str, ...]:

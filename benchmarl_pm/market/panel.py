@@ -52,6 +52,8 @@ class Market:
     # What a share cost at each close, unadjusted; NaN for prices compounded from returns. Orders alone need it, so it
     # is read only with the latest prices, and is neither stored nor hashed.
     traded: np.ndarray | None = None
+    currency: str | None = None  # of the prices, if they name it. Read and kept as `traded` is
+    holidays: tuple[date, ...] = ()  # weekdays after the last bar on which the exchange is known to be closed
 
     def __post_init__(self) -> None:
         for array in self.arrays.values():
@@ -192,11 +194,12 @@ class Market:
             )
 
     def next_date(self, close: int) -> pd.Timestamp:
-        """That of the bar after `close`. After the last, it is taken to be the next weekday, day, week or month."""
+        """That of the bar after `close`. After the last, it is taken to be the next session, day, week or month."""
         if close + 1 < len(self):
             return self.dates[close + 1]
         steps = {12: pd.DateOffset(months=1), 52: pd.DateOffset(weeks=1), 365: pd.DateOffset(days=1)}
-        return self.dates[-1] + steps.get(round(self.bars_per_year), pd.offsets.BDay())
+        session = pd.offsets.CustomBusinessDay(holidays=list(self.holidays))
+        return self.dates[-1] + steps.get(round(self.bars_per_year), session)
 
     def last_close_before(self, day: date) -> int:
         """The close whose next bar is the first on or after `day`. It is past the last row if that bar is far off."""

@@ -36,6 +36,25 @@ def open_days(calendar: str, first: pd.Timestamp | date, last: pd.Timestamp | da
     return days[days >= pd.Timestamp(first)]
 
 
+def due_among(days: pd.DatetimeIndex, calendar: str, at_least: int = 1) -> pd.DatetimeIndex:
+    """Those of `days` that should have a bar. The calendar is slow, and is asked only about `at_least` weekdays."""
+    due = days[(days.day_of_week < 5) & ~((days.month == 12) & days.day.isin(_YEAR_END))]
+    return due if len(due) < at_least else due[due.isin(open_days(calendar, due[0], due[-1]))]
+
+
+def coming_holidays(dates: pd.DatetimeIndex, calendar: str) -> tuple[date, ...]:
+    """Those of the two weeks after `dates`; or none, unless their last year has just the sessions of `calendar`."""
+    days = dates.normalize().unique()
+    recent, coming = days[days > days[-1] - 365 * DAY], pd.bdate_range(days[-1] + DAY, periods=10)
+    try:
+        is_open = open_days(calendar, recent[0], coming[-1])
+    except InputError:  # some calendars reach only to the end of the year
+        return ()
+    if len(recent.symmetric_difference(is_open[is_open <= days[-1]])):
+        return ()
+    return tuple(coming.difference(is_open).date)
+
+
 def spacing_of(gap: float) -> str | None:
     """The name of bars that are `gap` days apart."""
     return next((name for name, (shortest, longest) in SPACINGS.items() if shortest <= gap <= longest), None)
@@ -97,8 +116,7 @@ class Frequency:
         missing = pd.date_range(last_bar.normalize() + DAY, day)
         if self.spacing in ("weekly", "monthly") or self.sessions == CALENDAR_DAYS:
             return len(missing) < {"weekly": 7, "monthly": 28}.get(self.spacing, 1)
-        due = missing[(missing.day_of_week < 5) & ~((missing.month == 12) & missing.day.isin(_YEAR_END))]
-        return due.empty or not due.isin(open_days(calendar, due[0], due[-1])).any()
+        return due_among(missing, calendar).empty
 
 
 def _sessions_a_year(days: pd.DatetimeIndex) -> int:

@@ -23,6 +23,7 @@ from benchmarl_pm.portfolio.factor_analysis.analysis import analyse
 from benchmarl_pm.portfolio.protocol import Protocol, Window
 from benchmarl_pm.results import wording
 from benchmarl_pm.results.factor_report import FactorReport
+from benchmarl_pm.results.factor_verdicts import ruin
 from benchmarl_pm.results.publishing import publish
 from benchmarl_pm.results.terms import NO_COSTS
 from benchmarl_pm.results.wording import counted
@@ -83,6 +84,7 @@ def factor(
             f"New values of {wording.listed(late)} are seen just after a decision, and wait for the next one. If they "
             "are really known sooner, lower task.publication_lag_days."
         )
+    notes += [ruin(analysis) for analysis in analyses if analysis.ruined_on is not None]
     if include_test:
         notes.append(f"This includes the test period, {window.test}. A factor chosen here has been chosen on it.")
     report = FactorReport(

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import Literal, get_args
 
 import numpy as np
@@ -14,6 +15,7 @@ from benchmarl_pm.market.bars import some, stamp
 Doubt = Literal["stale", "old", "revised"]
 
 GRACE_DAYS = 4  # beyond a bar's length: a long weekend
+MOST_SKIPPED = 2  # sessions in a row without a bar, which may be holidays that `data.calendar` does not know
 # Adjusting again for dividends moves a few returns a little. Another series moves them all, or one by a split.
 LARGEST_REVISION, TYPICAL_REVISION, MOST_MISSING = 0.15, 0.3, 0.05
 
@@ -37,7 +39,9 @@ def doubts_about(
     if kept is not None:
         since_the_run = min(int(market.dates.searchsorted(kept.dates[-1])), len(market) - 1)
         could_be_held = (market.listed & market.members)[since_the_run:].any(0)
-        doubts["stale"] = stale_feeds(market, [*held, *np.array(market.tickers)[could_be_held]])
+        stale = stale_feeds(market, [*held, *np.array(market.tickers)[could_be_held]])
+        hole = hole_in_feed(market, max(min(since_the_run, len(market) - 2), 0), source.calendar)
+        doubts["stale"] = " ".join(filter(None, [stale, hole]))
         doubts["revised"] = revised_history(kept, market)
     if source.source not in ("sample", "synthetic"):  # which have nothing newer to give
         doubts["old"] = old_close(market, end or sessions.now(source.timezone))
@@ -66,6 +70,26 @@ def stale_feeds(market: Market, held: Iterable[str]) -> str | None:
     if not listing:
         return None
     return f"The feed may be stale: there is no price on {stamp(market.dates[-1])} for {some(listing, 30)}."
+
+
+def hole_in_feed(market: Market, since: int, calendar: str) -> str | None:
+    """The first after the row `since`. A decision in it would be made late, and its move taken for one bar's."""
+    days = market.dates[since:].normalize().unique()
+    frequency = sessions.Frequency.of(market.dates)
+    for before, after in pairwise(days):
+        if frequency.spacing in ("weekly", "monthly"):
+            is_hole = (after - before).days > 1.5 * 365 / frequency.bars_per_year
+        else:
+            skipped = pd.date_range(before + sessions.DAY, after - sessions.DAY)
+            if frequency.sessions != sessions.CALENDAR_DAYS and len(skipped) > MOST_SKIPPED:
+                skipped = sessions.due_among(skipped, calendar, at_least=MOST_SKIPPED + 1)
+            is_hole = len(skipped) > MOST_SKIPPED
+        if is_hole:
+            return (
+                f"The feed has a hole: there are no prices between {stamp(before)} and {stamp(after)}. Fill it or, if "
+                "the exchange was closed, name its calendar, as in data.calendar=XSHG."
+            )
+    return None
 
 
 def old_close(market: Market, today: pd.Timestamp) -> str | None:

@@ -168,6 +168,11 @@ class Book:
             cost=self._cost(),
         )
         trades = np.zeros(len(unit)) if targets is None else rebalancing.orders()
+        if rebalancing.takes_all(trades):
+            raise InputError(
+                f"the account is worth {self.wealth:,.2f}{' after --cash' * bool(self.instructions.cash)}, and the "
+                "orders would cost all of that. Leave enough in it to pay for them"
+            )
         after, missed = rebalancing.after(trades), rebalancing.missed(trades)
         cost = float(rebalancing.cost_of(trades[None])[0]) + self.selling_cost
         cash = after.cash if "cash" in missed or after.cash < -NEGLIGIBLE * self.wealth else max(after.cash, 0.0)
@@ -234,13 +239,16 @@ class Book:
         return table if rebalanced is None else table.assign(**{REBALANCED: rebalanced})
 
     def _notes(self, missed: dict[str, float], when: str) -> tuple[str, ...]:
-        compounded = self.prices.isna() & self.plan.market.tradable[-1] & self.holdings.in_money
+        unpriced = self.prices.isna() & self.plan.market.tradable[-1] & self.holdings.in_money
         findings = {
             "Left alone and not counted as wealth, since the run does not trade them (--sell-unknown sells them)": list(
                 self.left_alone.index
             ),
             "Sold, since the run does not trade them": list(self.sold.index),
-            "Ordered in money, since their prices are compounded from returns": list(self.prices.index[compounded]),
+            "Ordered in money, since their prices are compounded from returns or their plain close is blank": list(
+                self.prices.index[unpriced]
+            ),
+            "Counted as cash in the prices' currency, which the prices do not name": list(self.holdings.unchecked_cash),
         }
         limits = [f"{name} by {excess:.2%}" for name, excess in missed.items() if name != "cash"]
         notes = itemised(findings, 30) + itemised({f"Limits that the book misses {when}, in shares of wealth": limits})

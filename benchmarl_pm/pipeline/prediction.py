@@ -20,8 +20,9 @@ from benchmarl_pm.pipeline.plan import Plan
 from benchmarl_pm.pipeline.replay import at_latest_close, catch_up_on_validation
 from benchmarl_pm.pipeline.strategies import rivals_of
 from benchmarl_pm.pipeline.trading import record_of, walk_forward
-from benchmarl_pm.pipeline.windows import windows_due
+from benchmarl_pm.pipeline.windows import goes_on, windows_due
 from benchmarl_pm.portfolio import Strategy
+from benchmarl_pm.portfolio.protocol import Protocol
 from benchmarl_pm.portfolio.record import CASH
 
 
@@ -80,7 +81,7 @@ def predict(
         min_trade: The smallest order, in money.
         sell_unknown: Sell the positions that the run does not trade, rather than leave them alone.
         off_schedule: Decide now, though no decision is due.
-        allow: Any of "stale", "old" and "revised". Otherwise it raises DataError if the feed of an asset is stale,
+        allow: Any of "stale", "old" and "revised". Otherwise it raises DataError if a feed is stale or has a hole,
             the latest close is old, or the history is not the run's.
 
     >>> found = pm.predict("runs/first", holdings={"AAPL": 120, "KO": 300, "cash": 2500}, min_trade=200)
@@ -96,7 +97,7 @@ def predict(
     with as_bad_data():
         usable = kept if run.has_series_of(settings) else None
         inputs, notes = _inputs(settings, source, usable, None if wants_orders else end, prices)
-    plan = Plan.of(settings, until(inputs, end))
+    plan = plan_at(end, run, settings, inputs)
     book = book_of(holdings, plan, instructions)
     is_checked = end is None or inputs is not kept
     doubts = doubts_about(plan.market, kept.market if is_checked else None, source, end, held_in(book))
@@ -255,8 +256,14 @@ def _inputs(
     return Inputs.load(source, universe_of(settings), latest=True, frame=frame), []
 
 
-def until(inputs: Inputs, end: pd.Timestamp | None) -> Inputs:
+def plan_at(end: pd.Timestamp | None, run: FinishedRun, settings: Settings, inputs: Inputs) -> Plan:
+    """That of the prices up to `end`. Where a later policy may take over, it must know when the next bar comes."""
     dates = inputs.market.dates
     if end is not None and end < dates[0]:
         raise InputError(f"the prices start on {dates[0]:%Y-%m-%d}, after --date")
-    return inputs if end is None else inputs.take(slice(dates.searchsorted(end, side="right")))
+    if end is not None:
+        inputs = inputs.take(slice(dates.searchsorted(end, side="right")))
+    if run.stages is not None and goes_on(Protocol.parse(settings["protocol"])):
+        holidays = sessions.coming_holidays(inputs.market.dates, parse(Source, settings["data"], "data").calendar)
+        inputs = replace(inputs, market=replace(inputs.market, holidays=holidays))
+    return Plan.of(settings, inputs)

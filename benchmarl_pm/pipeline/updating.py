@@ -28,8 +28,8 @@ from benchmarl_pm.pipeline.prediction import (
     end_of,
     held_in,
     open_for_trading,
+    plan_at,
     prediction_of,
-    until,
 )
 from benchmarl_pm.pipeline.strategies import strategy_of
 from benchmarl_pm.pipeline.windows import goes_on, windows_due
@@ -83,7 +83,7 @@ def update(
     with as_bad_data():
         quotes = fetch(source, universe, until_now(source, universe), cached=False, frame=prices)
         inputs = Inputs.load(source, universe, latest=True, quotes=quotes)
-    latest = Plan.of(settings, until(inputs, end))
+    latest = plan_at(end, given, settings, inputs)
     run = _newest(given, updates, None if end is None else _last_day(latest))
     kept = Inputs.open(run.folder)
     if latest.market.dates[-1].normalize() < kept.market.dates[-1].normalize():

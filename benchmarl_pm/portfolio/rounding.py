@@ -55,7 +55,7 @@ class Rebalancing:
         """Those to place. Where one order can, it takes in what asking again after the fills would bring."""
         orders = self._proposal()
         for _ in range(_MOST_ROUNDS):
-            if not orders.any() or not (further := self.after(orders)._proposal()).any():
+            if not orders.any() or self.takes_all(orders) or not (further := self.after(orders)._proposal()).any():
                 break
             merged = self._settled(orders + further)
             if not self._is_better(merged, orders):
@@ -75,6 +75,10 @@ class Rebalancing:
         return {
             name: excess for name, excess in worst.items() if excess > 100 * NEGLIGIBLE or (name == "cash" and excess)
         }
+
+    def takes_all(self, orders: np.ndarray) -> bool:
+        """Whether `orders` cost as much as the book is worth, as when nearly all of it is withdrawn."""
+        return bool(self.after(orders).wealth <= NEGLIGIBLE * (abs(self.shares) @ self.prices))
 
     def cost_of(self, orders: np.ndarray) -> np.ndarray:
         return self.cost(self.shares * self.prices, self.wealth, orders * self.prices)

@@ -1,5 +1,6 @@
 """A run's returns explained by factors: has it only found the market, value or momentum?"""
 
+from calendar import MONDAY, SUNDAY, Day
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 
 from benchmarl_pm.core.errors import InputError
 from benchmarl_pm.market.files.french import BILLS
-from benchmarl_pm.market.sessions import Frequency
+from benchmarl_pm.market.sessions import DAY, Frequency, trading_weekdays
 from benchmarl_pm.portfolio.regression import FEWEST_SPARE, can_fit, least_squares
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 ALPHA = "alpha"
 LEAD = "lead"  # the headline's return less the yardstick's
-_LONGEST_PERIOD = 4  # times the usual number of bars. A longer one spans a hole in the factors
+_HOLIDAYS = 3  # days by which holidays may bring a week's end forward, or shorten a month
 
 
 def regression(run: Run, factors: pd.DataFrame) -> pd.DataFrame:
@@ -62,9 +63,12 @@ def shared_periods(closes: pd.DatetimeIndex, factors: pd.DataFrame) -> tuple[pd.
     `closes` are the one before the first bar, and then each bar's. This gives the days on which periods end and, by
     its place among those, each shared period's number of bars and factor returns.
     """
+    if ALPHA in factors:
+        raise InputError(f"report.factors has a factor named {ALPHA}, which is the intercept's name. Rename it")
     ends = _period_ends(closes, factors.index)
     bars = _by_period(pd.DataFrame(index=closes[1:]), ends).size()
-    shared = _compounded(factors, ends).reindex(bars.index[bars <= _LONGEST_PERIOD * bars.median()]).dropna()
+    whole = bars.index.difference(_mismatched(closes, factors.index, ends))
+    shared = _compounded(factors, ends).reindex(whole).dropna()
     own = shared.drop(columns=BILLS, errors="ignore")
     if len(own) < (needed := 1 + own.shape[1] + FEWEST_SPARE):
         raise InputError(
@@ -86,8 +90,47 @@ def _period_ends(closes: pd.DatetimeIndex, factor_dates: pd.DatetimeIndex) -> pd
         return days[days.isin(factor_dates) | (days < factor_dates[0])] if is_daily else days
     if not is_daily and own != theirs:
         raise InputError(f"report.factors is {theirs}, which {own} bars do not fit into. Give daily or {own} returns")
-    ends = pd.period_range(days[0], days[-1], freq="M" if theirs == "monthly" else "W").end_time.normalize()
+    cycle = "M" if theirs == "monthly" else f"W-{_week_end(factor_dates, None if is_daily else days).name[:3]}"
+    ends = pd.period_range(days[0], days[-1], freq=cycle).end_time.normalize()
     return ends[ends < days[-1] + weekday]
+
+
+def _week_end(factor_dates: pd.DatetimeIndex, weekly_bars: pd.DatetimeIndex | None) -> Day:
+    """The day on which the factors' weeks end. Weekly bars must be dated on it too."""
+    theirs = _usual_day(factor_dates)
+    dated = f"report.factors is weekly and dated on {theirs.name.title()}s"
+    if weekly_bars is None and theirs in (SUNDAY, MONDAY):
+        raise InputError(
+            f"{dated}, which may start their weeks or end them. Date each return on the Friday that ends its week, "
+            "or give daily returns"
+        )
+    if weekly_bars is not None and (own := _usual_day(weekly_bars)) != theirs:
+        raise InputError(
+            f"{dated}, but the run's bars on {own.name.title()}s, so they may not be the same weeks. Give daily "
+            "returns, or weekly ones that are dated as the bars are"
+        )
+    return theirs
+
+
+def _usual_day(dates: pd.DatetimeIndex) -> Day:
+    return Day(int(np.bincount(dates.day_of_week).argmax()))
+
+
+def _mismatched(closes: pd.DatetimeIndex, factor_dates: pd.DatetimeIndex, ends: pd.DatetimeIndex) -> np.ndarray:
+    """The places among `ends` of the periods whose bars and factor returns may not span the same time."""
+    days, own, theirs = closes.normalize().unique(), Frequency.of(closes).spacing, Frequency.of(factor_dates).spacing
+    if theirs == "monthly" or ends.empty:
+        return np.array([], int)
+    if theirs == "weekly":  # a date early in its week ends the week before, late
+        dates = factor_dates.union(days) if own == "weekly" else factor_dates
+        dates = dates[dates <= ends[-1]]
+        places = ends.searchsorted(dates)
+        return places[ends[places] - dates > _HOLIDAYS * DAY]
+    if own in ("intraday", "daily"):  # the return after a day without one may span both days, or only its own
+        lacking = days[trading_weekdays(factor_dates)[days.day_of_week]].difference(factor_dates)
+        return ends.searchsorted(lacking)
+    rows = _by_period(pd.DataFrame(index=factor_dates), ends).size()
+    return rows.index[rows < rows.median() - (1 if own == "weekly" else _HOLIDAYS)].to_numpy()
 
 
 def _by_period(table: pd.DataFrame, ends: pd.DatetimeIndex) -> pd.api.typing.DataFrameGroupBy:

@@ -12,7 +12,15 @@ from benchmarl_pm.market import Period
 from benchmarl_pm.portfolio.factor_analysis.analysis import Analysis
 from benchmarl_pm.portfolio.factor_analysis.correlations import mean_interval
 from benchmarl_pm.results import factor_figures, wording
-from benchmarl_pm.results.factor_verdicts import adjusted_p_value, finding, interval, page_verdict, spread_name, verdict
+from benchmarl_pm.results.factor_verdicts import (
+    adjusted_p_value,
+    finding,
+    interval,
+    page_verdict,
+    ruin,
+    spread_name,
+    verdict,
+)
 from benchmarl_pm.results.figures import render
 from benchmarl_pm.results.page import Page, Picture, Section, Table, framed
 from benchmarl_pm.results.wording import counted, number
@@ -202,6 +210,8 @@ def _quantile_table(analysis: Analysis, prefix: str) -> Table:
 
 
 def _spread_sentence(analysis: Analysis) -> str:
+    if analysis.ruined_on is not None:
+        return ruin(analysis)
     sharpe = f"After costs, the spread's Sharpe ratio is {interval(analysis.spread_sharpe, '.2f')}."
     if not analysis.break_even_bps > 0:
         return f"{sharpe} It earned nothing even before fees."

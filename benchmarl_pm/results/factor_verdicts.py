@@ -67,6 +67,13 @@ def spread_name(analysis: Analysis) -> str:
     return "top less bottom" if analysis.direction > 0 else "bottom less top"
 
 
+def ruin(analysis: Analysis) -> str:
+    return (
+        f"The spread of {analysis.name}, {spread_name(analysis)} quantile, lost all its capital on "
+        f"{analysis.ruined_on:%Y-%m-%d}. It ends there, and has no yearly return or Sharpe ratio."
+    )
+
+
 def _leak(name: str, leak: Leak) -> str:
     bars = f"bar {leak.first}" if leak.first == leak.last else f"bars {leak.first} to {leak.last}"
     origin = "it is first seen" if leak.published else "its date"
@@ -96,6 +103,8 @@ def _doubt(analysis: Analysis, tried: int) -> str:
 
 
 def _earnings(analysis: Analysis, costs: str) -> str:
+    if analysis.ruined_on is not None:
+        return "But its spread was ruined."
     net = analysis.spread_returns["net"]
     earned = f"With {costs}, its {spread_name(analysis)} quantile earned {interval(net, '+.1%')} a year"
     if net.low > 0:

@@ -207,7 +207,7 @@ class Run:
         """The test returns of the headline, the yardstick and the "lead" of one over the other, regressed on factors.
 
         Args:
-            factors: Each is "french", a file or a DataFrame of returns by date. By default, those of `report.factors`.
+            factors: Each is "french", a file, or a DataFrame or Series by date. By default, those of `report.factors`.
 
         Returns:
             For each portfolio, a row for the yearly alpha and one for each factor's loading, with 95% intervals.

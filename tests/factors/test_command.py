@@ -118,3 +118,13 @@ def test_the_manual_s_example():
     (example,) = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
     assert "assert" in example
     exec(example, {})
+
+
+def test_a_ruined_spread_ends_and_says_so():
+    values, prices = VALUES.assign(A05=-9), PRICES.copy()
+    prices.loc["2015-06-01":, "A05"] *= 12
+    report = pm.factor(values, prices, *PERIODS, "data.adjusted=true", "task.cost_bps=0", "task.execution_lag=1")
+    spread = report["factor"].spread
+    assert (spread.index[-1], list(spread.iloc[-1])) == (pd.Timestamp("2015-06-01"), [-1, -1])
+    assert report.summary[["gross_return", "net_return", "net_sharpe"]].isna().all(axis=None)
+    assert "lost all its capital on 2015-06-01" in " ".join(report.notes)

@@ -58,6 +58,14 @@ def test_so_does_holding_an_asset_that_the_run_took_for_delisted(run, newer, tmp
     main([*words, "--allow", "stale"])
 
 
+def test_a_hole_since_the_run_stops_it(run, newer):
+    path = newer(PRICES.drop(PRICES.index[-9:-1]))
+    with pytest.raises(InputError, match=r"no prices between 2015-09-17 and 2015-09-30.*--allow stale"):
+        predict(run, path)
+    around_labor_day = PRICES.drop(PRICES["2015-09-04":"2015-09-08"].index)  # two sessions, and a holiday
+    assert predict(run, newer(around_labor_day), cash=1e5).orders.wealth == 1e5
+
+
 def test_an_old_close_stops_it_unless_it_is_asked_for(run, newer):
     path = newer(PRICES[:"2015-09-18"])
     for date in None, "2015-09-30":

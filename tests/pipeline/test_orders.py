@@ -84,6 +84,12 @@ def test_unknown_positions_withdrawals_and_lots(run, tmp_path, capsys):
     assert json.loads(capsys.readouterr().out)["order_shares"]["GLD"] == -10
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_withdrawal_must_leave_the_cost_of_its_sales(run):
+    with pytest.raises(InputError, match="the orders would cost all of that"):
+        predict(run, date=FRIDAY, holdings={"A": 100}, cash=-99.95 * PRICES.loc[FRIDAY, "A"])
+
+
 def test_shorts_are_sold_at_traded_closes(tmp_path):
     paid = PRICES.assign(A=PRICES["A"] * np.where(PRICES.index < "2014-09-01", 1.1, 1))  # before a dividend
     table = pd.DataFrame({"close": paid.stack(), "adj_close": PRICES.stack()}).rename_axis(["date", "ticker"])

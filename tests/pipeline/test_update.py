@@ -1,6 +1,7 @@
 """`update`: the weekly job."""
 
 import json
+from datetime import date
 from pathlib import Path
 
 import pandas as pd
@@ -8,6 +9,12 @@ import pytest
 
 from benchmarl_pm import InputError, predict, update
 from benchmarl_pm.cli import main
+from benchmarl_pm.market import Market
+from benchmarl_pm.market.inputs import Inputs
+from benchmarl_pm.market.sessions import open_days
+from benchmarl_pm.pipeline.finished import FinishedRun
+from benchmarl_pm.pipeline.prediction import plan_at
+from benchmarl_pm.pipeline.windows import windows_due
 from benchmarl_pm.results.run import Run
 from benchmarl_pm.training.experiment import PortfolioExperiment
 from tests.making import SHORT, launch_bare, weights
@@ -67,6 +74,24 @@ def test_updates_train_each_window_once_and_give_a_fresh_run(root, trained):
         assert (march.folder / name).read_bytes() == (root / "fresh" / name).read_bytes()
     assert Run.open(march.folder).metrics["statistics"] == Run.open(root / "fresh").metrics["statistics"]
     assert files == {path: path.read_bytes() for path in files}
+
+
+def test_a_window_is_due_before_a_holiday_that_ends_the_last_one(root):
+    sessions = open_days("XNYS", date(2012, 1, 1), date(2013, 3, 28))  # the 29th was Good Friday
+    run = FinishedRun.open(root / "run")
+    periods = {"train": ["2012-08-01", "2013-01-31"], "validation": ["2013-02-01", "2013-02-28"]}
+    settings = run.settings | {"task": run.settings["task"] | periods | {"test": ["2013-03-01", "2013-03-28"]}}
+
+    def plan_of(dates):
+        return plan_at(
+            None, run, settings, Inputs.of(Market(dates, ("A",), closes(["A"], dates).to_numpy(), 252, "files"))
+        )
+
+    plan = plan_of(sessions)
+    assert windows_due(plan)[-1].test.first == date(2013, 4, 1)
+    assert plan.market.last_close_before(date(2013, 4, 1)) == len(sessions) - 1
+    another_exchange = pd.bdate_range(sessions[0], sessions[-1])
+    assert windows_due(plan_of(another_exchange))[-1].test.first == date(2013, 3, 1)
 
 
 def test_only_the_windows_that_saw_a_revision_are_trained_again(root, trained, tmp_path):

@@ -59,12 +59,40 @@ def test_monthly_factors_meet_whole_months_of_daily_bars(run):
         assert found["periods"].iloc[0] == 12
 
 
-def test_holidays_are_compounded_over_and_holes_are_left_out(run):
-    wealth = (1 + run.returns()["custom"]).cumprod()
-    same = wealth.drop(wealth.index[5::7]).pct_change().dropna().to_frame("Same")
-    found = row(run.regression(same.drop(same.index[100:140])), "custom")
+def compounded(returns, rule):
+    return (1 + returns).resample(rule).prod() - 1
+
+
+def exact_periods(run, factors):
+    """How many are used, given the run's own returns as the factor."""
+    found = row(run.regression(factors), "custom")
     assert list(found["estimate"]) == pytest.approx([0, 1], abs=1e-12)
-    assert found["periods"].iloc[0] == len(same) - 41
+    return found["periods"].iloc[0]
+
+
+def test_a_day_without_a_return_is_left_out_and_so_is_the_next_unless_it_is_surely_one_day_s(run):
+    same = run.returns()["custom"]
+    lacking, days = same.index[5:250:7], len(same)
+    over_holidays = (1 + same).cumprod().drop(lacking).pct_change().fillna(same)
+    assert exact_periods(run, over_holidays) == exact_periods(run, same.drop(lacking)) == days - 2 * len(lacking)
+    assert exact_periods(run, same.asfreq("D")) == days
+    for scale, code in (100, -99.99), (1, -0.9999), (1, -999):
+        assert exact_periods(run, (scale * same).mask(same.index == lacking[0], code)) == days - 2
+
+
+def test_weekly_factors_meet_the_weeks_that_their_dates_end(run):
+    weekly = compounded(run.returns()["custom"], "W-WED")
+    assert exact_periods(run, weekly) == 51
+    moved_by_a_holiday = weekly.rename({weekly.index[9]: weekly.index[9] + pd.Timedelta(days=1)})
+    assert exact_periods(run, moved_by_a_holiday) == 49
+
+
+def test_weekly_bars_meet_only_whole_weeks_of_their_own():
+    run = constant({"A": 1}, "task.lookback=4", frame=prices().resample("W-FRI").last())
+    weeks = exact_periods(run, compounded(RETURNS["A"], "W-FRI"))
+    assert exact_periods(run, RETURNS["A"].drop(RETURNS.loc["2020-06-02":"2020-06-04"].index)) == weeks - 1
+    with pytest.raises(pm.InputError, match="dated on Wednesdays, but the run's bars on Fridays"):
+        run.regression(compounded(FACTORS, "W-WED"))
 
 
 def test_a_book_that_only_found_momentum_is_shown_to_have_and_resumes_without_the_file(tmp_path, no_reports):
@@ -116,6 +144,11 @@ def test_french_s_factors_are_cached_and_renewed_when_they_fall_short(tmp_path, 
         ((FACTORS.assign(Both=FACTORS.sum(axis=1)),), "a blend of the others"),
         ((FACTORS, FACTORS), "has Market twice"),
         ((FACTORS[["Mom"]], FACTORS[["Market"]].resample("ME").sum()), "mixes daily and monthly"),
+        ((FACTORS.assign(Mom=compounded(FACTORS["Mom"], "BME")),), r"mixes daily .* monthly returns \(Mom\)"),
+        ((FACTORS * [1, 100],), "Mom seems to be in percent, but Market in fractions"),
+        (((100 * FACTORS).assign(RF=2.0),), "RF comes to as much as 504% a year"),
+        ((compounded(FACTORS, "W"),), "dated on Sundays, which may start their weeks or end them"),
+        ((FACTORS.rename(columns={"Mom": "alpha"}),), "the intercept's name"),
         ((FACTORS.reset_index(),), "an index of distinct dates"),
     ],
 )

@@ -23,6 +23,7 @@ from benchmarl_pm.portfolio.statistics import HIGHEST_BPS, Interval, sharpe_inte
 
 USUAL_QUANTILES = 5
 _HORIZONS_IN_A_YEAR = (252, 52, 12, 4, 2)  # from a day to half a year
+_UNDEFINED = Interval(np.nan)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +40,8 @@ class Analysis:
     just_missed: bool  # whether most new values are first seen on the bar after a decision, and wait for the next
     direction: int  # 1 if the spread buys the top quantile and sells the bottom; −1 if the IC is clearly negative
     quantiles: pd.DataFrame  # a row for each, lowest first. Returns are yearly, less those of all assets with a value
-    spread: pd.DataFrame  # its gross and net return on each bar
+    spread: pd.DataFrame  # its gross and net return on each bar, up to its ruin
+    ruined_on: pd.Timestamp | None  # when the spread lost all its capital. Its yearly figures are then NaN
     spread_returns: dict[str, Interval]  # gross and net, yearly
     spread_sharpe: Interval  # net
     spread_turnover: float  # a year
@@ -87,7 +89,7 @@ def analyse(
 
     direction = -1 if by_horizon[holding].high < 0 else 1
     traded = trade(Quantiles(values, count), closes, simulator, direction)
-    spread = {"gross": traded.gross[:, SPREAD], "net": traded.net[:, SPREAD]}
+    spread, is_ruined = _spread(traded, market), traded.ruin is not None
     year = market.bars_per_year
     is_new = changes(published)
     renewals = np.flatnonzero(is_new[closes[0] :].any(1)) + closes[0]
@@ -111,11 +113,14 @@ def analyse(
         just_missed=holding > 2 and 2 * len(np.intersect1d(renewals - 1, closes)) > len(renewals),
         direction=direction,
         quantiles=_quantile_table(traded, year),
-        spread=pd.DataFrame(spread, market.dates[traded.rows].rename("date")),
-        spread_returns={kind: mean_interval(returns * year) for kind, returns in spread.items()},
-        spread_sharpe=sharpe_interval(spread["net"], year),
-        spread_turnover=float(traded.turnover[:, SPREAD].mean() * year),
-        break_even_bps=_break_even_bps(traded),
+        spread=spread,
+        ruined_on=spread.index[-1] if is_ruined else None,
+        spread_returns={
+            kind: _UNDEFINED if is_ruined else mean_interval(spread[kind].to_numpy() * year) for kind in spread
+        },
+        spread_sharpe=_UNDEFINED if is_ruined else sharpe_interval(spread["net"].to_numpy(), year),
+        spread_turnover=float(traded.turnover[: len(spread), SPREAD].mean() * year),
+        break_even_bps=np.nan if is_ruined else _break_even_bps(traded),
         by_decision=pd.DataFrame(by_decision, ic.index),
     )
 
@@ -152,6 +157,15 @@ def _horizons(asked: Sequence[int] | None, market: Market, holding: int, room: i
     elif not all(1 <= horizon <= room for horizon in asked):
         raise InputError(f"each horizon must be from 1 to {room:,} bars, which is all that follows the first trade")
     return sorted({holding, *asked})
+
+
+def _spread(traded: Traded, market: Market) -> pd.DataFrame:
+    returns = {"gross": traded.gross[:, SPREAD], "net": traded.net[:, SPREAD]}
+    spread = pd.DataFrame(returns, market.dates[traded.rows].rename("date"))
+    if traded.ruin is None:
+        return spread
+    all_of_it = spread["net"].iloc[traded.ruin]  # the simulator writes off what is lost beyond the capital
+    return spread.iloc[: traded.ruin + 1].clip(lower=all_of_it)
 
 
 def _quantile_table(traded: Traded, bars_per_year: float) -> pd.DataFrame:

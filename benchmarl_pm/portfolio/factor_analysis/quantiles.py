@@ -39,6 +39,7 @@ class Traded(NamedTuple):
     fees: np.ndarray
     turnover: np.ndarray
     replaced: np.ndarray  # (decisions − 1, quantiles): the share of a quantile that is new; NaN if it was or is empty
+    ruin: int | None  # the place among `rows` of the first bar on which the spread lost all its capital
 
 
 SPREAD, ALL = -2, -1  # their places among the books
@@ -54,7 +55,7 @@ def trade(quantiles: Quantiles, closes: np.ndarray, simulator: Simulator, direct
     account = simulator.open(closes[:1], quantiles.count + 2)
     account = account._replace(holdings=np.zeros_like(account.holdings))
     capital, previous = account.wealth, np.zeros((quantiles.count, len(market.tickers)))
-    outcomes, replaced = [], []
+    outcomes, replaced, is_ruined = [], [], []
     for close in range(closes[0], len(market) - 1):
         targets = None
         if close in decisions:
@@ -65,11 +66,13 @@ def trade(quantiles: Quantiles, closes: np.ndarray, simulator: Simulator, direct
             replaced.append(_new_share(weights, previous))
             previous = weights
         account, outcome = simulator.step(account._replace(wealth=capital), targets)
+        is_ruined.append(account.wealth[0, SPREAD] <= 0)
         rate = simulator.next_rate[close]
         outcomes.append(np.vstack([outcome.gross - rate, outcome.net - rate, outcome.fees, outcome.traded]))
     gross, net, fees, turnover = np.stack(outcomes, 1)[:, simulator.lag :]
     rows = range(closes[0] + 1 + simulator.lag, len(market))
-    return Traded(rows, gross, net, fees, turnover, np.array(replaced)[1:])
+    ruin = is_ruined.index(True) - simulator.lag if any(is_ruined) else None
+    return Traded(rows, gross, net, fees, turnover, np.array(replaced)[1:], ruin)
 
 
 def _new_share(weights: np.ndarray, previous: np.ndarray) -> np.ndarray:
