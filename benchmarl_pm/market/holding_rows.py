@@ -78,7 +78,7 @@ def require_one_balance(table: TickerTable, amounts: np.ndarray, is_cash: np.nda
         includes_both = (abs(totals - whole) < abs(amounts[[first, second]]).min() / 2).any()
         if could_be_one(filter(None, map(currency_in, names))) and not includes_both:
             raise table.fault(
-                second,
+                int(second),
                 f"{names[1]} may be the same money as {names[0]}. Keep one row for all the cash or, if they add up, "
                 "add a row Total for the account",
             )
