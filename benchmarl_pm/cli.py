@@ -93,7 +93,7 @@ def _add_trading_options(command: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         choices=("stale", "old", "revised"),
-        help="go on though an asset's feed is stale, the latest close is old, or the history is not the run's",
+        help="go on though a feed is stale or has a hole, the latest close is old, or the history is not the run's",
     )
     command.add_argument("--format", choices=("table", "csv", "json"), default="table")
     orders = command.add_argument_group("orders")

@@ -18,8 +18,7 @@ from typing import Any
 from benchmarl_pm.core import integrity, storage
 from benchmarl_pm.core.configuration import Settings
 from benchmarl_pm.core.errors import InputError
-
-FILE = "modules.json"
+from benchmarl_pm.results.folder import MODULES
 
 _DOTTED_NAME = re.compile(r"[^\W\d]\w*([.:][^\W\d]\w*)+")
 # Settings name classes of these too, such as torch.nn.Tanh. Upgrading them does not make a run another run.
@@ -30,21 +29,21 @@ _INSTALLED = {"site-packages", "dist-packages"}
 def record_modules(settings: Settings, folder: Path) -> None:
     """Note the modules that `settings` name, as they are now."""
     if found := fingerprints(settings):
-        storage.write(folder / FILE, json.dumps(found, indent=2) + "\n")
-        integrity.record(folder, [folder / FILE])
+        storage.write(folder / MODULES, json.dumps(found, indent=2) + "\n")
+        integrity.record(folder, [folder / MODULES])
 
 
 def require_same_modules(settings: Settings, folder: Path) -> None:
     """Refuse a folder whose results or checkpoints came from other code. A module that is absent here passes."""
     has_work = (folder / "metrics.json").exists() or any(folder.glob("training/**/checkpoint_*.pt"))
-    if not has_work or not (folder / FILE).exists():
+    if not has_work or not (folder / MODULES).exists():
         return
-    with integrity.reading(folder / FILE):
-        recorded = dict(json.loads((folder / FILE).read_bytes()))
+    with integrity.reading(folder / MODULES):
+        recorded = dict(json.loads((folder / MODULES).read_bytes()))
     if changed := [name for name, now in fingerprints(settings).items() if recorded.get(name, now) != now]:
         raise InputError(
             f"{folder} was run with other code: your module {', '.join(changed)} has changed since. Start a run in a "
-            f"new folder, or restore the module. If the change cannot affect results, delete {folder / FILE}"
+            f"new folder, or restore the module. If the change cannot affect results, delete {folder / MODULES}"
         )
 
 

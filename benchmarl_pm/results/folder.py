@@ -17,6 +17,7 @@ from benchmarl_pm.core.errors import InputError
 
 FORMAT = 1
 IDENTITY, CONFIG, LOCK = "run.json", "config.yaml", ".lock"
+MODULES = "modules.json"  # a hash of each of the user's modules that the settings name
 
 # Where the data came from is covered by its hash, and these others say only where and how the run is carried out.
 _NOT_IDENTITY = ("data", "threads", "device", "wandb")
@@ -36,7 +37,7 @@ _WRITTEN = (
     "training",
     "figures",
     "run.log",
-    "modules.json",
+    MODULES,
     integrity.CHECKSUMS,
 )
 

@@ -86,8 +86,7 @@ class Group:
 
 def conditions(run: Run) -> dict[str, Any]:
     """What runs must share to be set side by side."""
-    terms = run.terms
-    costs = [terms[key] for key in _COSTS]
+    terms, costs = run.terms, _costs(run).values()
     return {
         "dates": [terms["test"]["first"], terms["test"]["last"]],
         "data": [float(terms["bars_per_year"]), run.price_hashes["test"]],
@@ -158,8 +157,7 @@ def task_labels(sets: Sequence[Sequence[Run]]) -> list[str]:
     firsts = [cohort[0] for cohort in sets]
     for family in partition(firsts, _task):
         faced = [
-            {"test": wording.span(run.terms["test"]), "data.hash": run.price_hashes["test"]}
-            | {key: run.terms[key] for key in _COSTS}
+            {"test": wording.span(run.terms["test"]), "data.hash": run.price_hashes["test"]} | _costs(run)
             for run in family
         ]
         labels |= {run: label for run, (label, _) in zip(family, _labelled(_task(family[0]), faced), strict=True)}
@@ -169,6 +167,12 @@ def task_labels(sets: Sequence[Sequence[Run]]) -> list[str]:
 def is_trained(run: Run) -> bool:
     """Whether its result comes from a trained policy, and so depends on a seed."""
     return run.learner or run.flat_settings.get("algorithm.mode") == "policy"
+
+
+def _costs(run: Run) -> dict[str, Any]:
+    """A cost of the user's is the same only while its code is."""
+    costs = {key: run.terms[key] for key in _COSTS}
+    return costs | {"extra_cost": f"{costs['extra_cost']}@{run.code}"} if costs["extra_cost"] else costs
 
 
 def _algorithm(run: Run) -> str:
@@ -210,6 +214,7 @@ def _identity(run: Run) -> dict[str, Any]:
     kept = {key: value for key, value in run.flat_settings.items() if key != "seed" and not key.startswith(unused)}
     # 0 and 0.0 are one setting.
     kept |= {key: int(value) for key, value in kept.items() if isinstance(value, float) and value.is_integer()}
+    kept |= {"code": run.code} if run.code else {}
     return kept | ({"evaluation": True} if run.evaluation else {}) | {"data.hash": run.metrics["data"]["hash"]}
 
 

@@ -1,5 +1,6 @@
 """A finished run, in memory or read back from its folder."""
 
+import hashlib
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -19,7 +20,7 @@ from benchmarl_pm.portfolio.costs import BASIS_POINT, repriced
 from benchmarl_pm.portfolio.record import BENCHMARK, CASH, EQUAL_WEIGHT
 from benchmarl_pm.portfolio.team import COMBINED, is_agent
 from benchmarl_pm.results import analysis, factor_regression
-from benchmarl_pm.results.folder import CONFIG, IDENTITY, flatten, read_mapping, read_settings
+from benchmarl_pm.results.folder import CONFIG, IDENTITY, MODULES, flatten, read_mapping, read_settings
 from benchmarl_pm.results.page import framed
 from benchmarl_pm.results.terms import NO_COSTS, price_hashes
 from benchmarl_pm.results.wording import number, span
@@ -124,6 +125,13 @@ class Run:
     def terms(self) -> dict[str, Any]:
         """The periods, tickers and costs that the run faced."""
         return NO_COSTS | self.metrics["terms"]
+
+    @cached_property
+    def code(self) -> str | None:
+        """A hash of the user's modules that its settings name, as they were when it ran."""
+        if self.folder is None or not (self.folder / MODULES).exists():
+            return None
+        return hashlib.sha256(repr(read_mapping(self.folder / MODULES)).encode()).hexdigest()[:8]
 
     @property
     def ruined(self) -> dict[str, str]:

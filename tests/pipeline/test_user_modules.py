@@ -7,7 +7,9 @@ import pytest
 from benchmarl_pm import InputError, evaluate, launch, predict
 from benchmarl_pm.pipeline.job import resume
 from benchmarl_pm.pipeline.user_modules import fingerprints
-from tests.making import TINY
+from benchmarl_pm.results.pooling import cohorts, groups
+from benchmarl_pm.results.run import Run
+from tests.making import MARKET, TINY, launch_bare
 from tests.pipeline.test_resume import interrupted
 
 REWARD = "def pay(bar):\n    return 100 * bar.excess\n"
@@ -55,3 +57,13 @@ def test_any_setting_counts_and_so_does_what_its_module_imports(home):
     assert list(before) == ["own", "own.rules.best", "own.sizes", "own_sums"]
     (home / "own/sizes.py").write_text("SIZE = 2")
     assert [name for name, now in fingerprints(settings).items() if now != before[name]] == ["own.sizes"]
+
+
+def test_runs_of_a_cost_that_was_edited_between_them_are_not_set_side_by_side(home):
+    for name, charge in {"a": 0.0001, "b": 0.0001, "c": 0.005}.items():
+        (home / "own_pay.py").write_text(f"def cost(books):\n    return {charge}\n")
+        sys.modules.pop("own_pay", None)
+        launch_bare(*MARKET, "algorithm=equal_weight", "task.extra_cost=own_pay.cost", folder=name)
+    runs = [Run.open(name) for name in "abc"]
+    assert cohorts(runs) == [runs[:2], runs[2:]]
+    assert [len(group.runs) for group in groups(runs)] == [2, 1]
