@@ -15,8 +15,7 @@ from benchmarl_pm.core import storage
 from benchmarl_pm.core.configuration import Settings
 from benchmarl_pm.core.errors import RunError
 from benchmarl_pm.pipeline.plan import Plan, learns
-from benchmarl_pm.pipeline.user_modules import FILE as MODULES
-from benchmarl_pm.results.folder import CONFIG, IDENTITY, flatten, read_mapping
+from benchmarl_pm.results.folder import CONFIG, IDENTITY, MODULES, flatten, read_mapping
 from benchmarl_pm.results.run import METRICS, Run
 from benchmarl_pm.training.tracked_curve import TrackedCurve
 
