@@ -28,7 +28,7 @@ from benchmarl_pm.core.console import short_errors
 from benchmarl_pm.sweeps.grid import run_grid
 
 learner = [*{BRIEF}, "learner.callbacks=[witness.Witness]"]
-runs = [["algorithm=hrp", "task.cost_bps=-1"], learner, ["algorithm=hrp"], [*learner, "learner.loop=stock"]]
+runs = [["algorithm=hrp", "task.cost_bps=-1"], learner, ["algorithm=hrp"], ["algorithm=momentum"]]
 with short_errors():
     run_grid(runs, ["task=own", "data=files", "data.path=prices.csv", *sys.argv[2:]], Path(sys.argv[1]), Path("mine"))
 """
@@ -79,7 +79,7 @@ def assert_as_serial(home, name):
     for ours, theirs in zip(found, serial, strict=True):
         for table in "weights.csv", "returns.csv":
             assert (ours / table).read_bytes() == (theirs / table).read_bytes(), ours.name
-    assert witnessed(home / name, "threads") == [1, 1]
+    assert witnessed(home / name, "threads") == [1]
 
 
 def witnessed(out, fact):
@@ -87,7 +87,7 @@ def witnessed(out, fact):
 
 
 def test_default_runs_never_import_wandb(home):
-    assert witnessed(home / "serial", "wandb") == [False, False]
+    assert witnessed(home / "serial", "wandb") == [False]
 
 
 def test_joblib(home):

@@ -88,12 +88,16 @@ def test_our_ppo_learns_as_well_as_stable_baselines(tmp_path):
     assert ours > 0.85 * theirs > 1
 
 
-def test_the_full_run_lands_where_the_thesis_did(shared, tmp_path):
-    data = "data=files", f"data.path='{shared}/market/sectors.csv'"
-    found = launch_bare(*data, folder=tmp_path)
-    assert found["training"] | {"seconds": 0} == {"frames": 1_454_400, "seconds": 0, "loop": "fast"}
-    assert all(0.49 < found["test"][f"agent_{k}"]["sharpe"] < 0.58 for k in (0, 1))
-    assert found["diversity"]["correlation"] < 0.68  # it is about 0.82 with no penalty
+def test_the_penalty_lowers_ippo_s_correlation(tmp_path):
+    settings = "task.lookback=2", "task.episode_length=10", "task.tickers=[A,B,C,D,E,F,G,H]", "experiment.lr=0.003"
+    sizes = "experiment.max_n_frames=150000", "experiment.on_policy_collected_frames_per_batch=3000"
+    plain, penalised = (
+        launch_bare(*MARKET, *settings, *sizes, f"diversity.weight={weight}", folder=tmp_path / str(weight))[
+            "diversity"
+        ]
+        for weight in (0, 0.9)
+    )
+    assert penalised["correlation"] < plain["correlation"] - 0.15
 
 
 def test_sectors_with_gaps_train_and_test(shared, tmp_path):

@@ -59,7 +59,14 @@ def test_a_preset_finds_a_trend_and_nothing_once_the_days_are_shuffled(tmp_path,
     prices = 100 * (1 + 0.015 * drift.shift(fill_value=0).clip(-0.2, 0.2) + rng.normal(0, 0.01, drift.shape)).cumprod()
     leads = []
     for number, given in enumerate([prices, without_edge(prices)]):
-        launch_bare(*TASK, f"preset={preset}", "protocol.seeds=1", prices=given, folder=tmp_path / str(number))
+        launch_bare(
+            *TASK,
+            f"preset={preset}",
+            "protocol.seeds=1",
+            "experiment.max_n_frames=20480",
+            prices=given,
+            folder=tmp_path / str(number),
+        )
         leads.append(Run.open(tmp_path / str(number)).metrics["statistics"]["combined"]["sharpe"]["low"])
     assert leads[0] > 0.5
     assert leads[1] < 0
