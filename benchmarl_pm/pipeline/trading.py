@@ -16,8 +16,7 @@ from benchmarl_pm.portfolio.record import EQUAL_WEIGHT
 from benchmarl_pm.portfolio.team import COMBINED, is_agent
 from benchmarl_pm.results.evidence import has_sharpe
 from benchmarl_pm.results.outcome import Outcome
-
-FORESIGHT = "task.foresight shows the agents the next bar's returns: these results cannot be earned."
+from benchmarl_pm.results.wording import FORESIGHT
 
 
 def queries(plan: Plan) -> list[str]:

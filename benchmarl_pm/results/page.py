@@ -54,6 +54,7 @@ class Summary:
     table: Table
     picture: Picture
     findings: Mapping[str, str]  # text by heading
+    caveats: Sequence[str] = ()  # those of the page's notes that must be read before the verdict
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ def _styles(run: Run, portfolios: Sequence[str]) -> dict[str, dict[str, Any]]:
 
 def overview(run: Run, portfolios: Sequence[str]) -> Figure:
     grown = (1 + run.returns()).cumprod()
-    figure, (growth,) = figures.canvas(2.3, width=5.2, left=0.7, right=0.25, bottom=0.16, top=0.87)
+    figure, (growth,) = figures.canvas(2.3, width=5.2, left=0.85, right=0.25, bottom=0.16, top=0.87)
     for name, style in _styles(run, portfolios).items():
         growth.plot(grown.index.to_numpy(), grown[name].to_numpy(), **style)
     figures.wealth_axis(growth, "Wealth")
@@ -74,7 +74,7 @@ def wealth(run: Run) -> Figure:
     figures.wealth_axis(relative, textwrap.fill(f"Wealth ÷ {wording.yardstick(run.yardstick)}'s", 18))
     figures.percent_axis(drawdown, "Drawdown")
     figures.date_axis(drawdown)
-    figures.legend(growth)
+    figures.legend(growth, columns=7)
     return figure
 
 

@@ -47,8 +47,10 @@ def report(run: Run) -> Page:
         f"{data['span'][0][:10]} to {data['span'][1][:10]}, hash {data['hash']}"
     )
     overview = _picture(run, performance_figures.overview, "Growth of wealth.", summary.portfolios(run))
-    opening = Summary(summary.key_figures(run), overview, summary.findings(run))
-    return Page(title, subtitle, run.metrics["verdict"], notes_of(run), sections, opening)
+    notes = notes_of(run)
+    caveats = [note for note in notes if note in (named.get("task.caveat"), wording.SYNTHETIC, wording.FORESIGHT)]
+    opening = Summary(summary.key_figures(run), overview, summary.findings(run), caveats)
+    return Page(title, subtitle, run.metrics["verdict"], notes, sections, opening)
 
 
 def figures_of(folder: Path) -> dict[str, bytes]:

@@ -10,6 +10,7 @@ from benchmarl_pm.portfolio.record import EQUAL_WEIGHT
 from benchmarl_pm.portfolio.statistics import HIGHEST_BPS
 
 SYNTHETIC = loading.SYNTHETIC
+FORESIGHT = "task.foresight shows the agents the next bar's returns: these results cannot be earned."
 UNDEFINED = "n/a"
 
 
