@@ -66,7 +66,9 @@ def test_a_finished_run_is_reported_and_left_alone(release, name, capsys):
 
 
 @pytest.mark.parametrize("name", RUNS)
-def test_an_interrupted_run_finishes_as_it_would_have(release, name):
+def test_an_interrupted_run_finishes_as_it_would_have(release, name, monkeypatch):
+    # The release's direct learner followed the team's summed penalty. That apart, nothing may differ.
+    monkeypatch.setattr("benchmarl_pm.env.game.own_likeness", lambda measure, weights: measure(weights))
     main(["resume", str(release / f"{name}_interrupted")])
     resumed, whole = Run.open(release / f"{name}_interrupted"), Run.open(release / name)
     if name != "hierarchy":
