@@ -85,8 +85,6 @@ def test_scores_that_are_missing_or_are_no_scores_are_refused(tmp_path):
 
 def test_the_benchmarks_published_scores_are_of_the_study_as_it_stands():
     path = find_study("benchmark")
-    if not path.with_suffix(".csv").exists():
-        pytest.skip("no scores have been published")
     cases, scores = cases_of(read_study(path)), read_csv(path.with_suffix(".csv")).query("measure == 'sharpe'")
     assert set(scores[["task", "algorithm", "seed", "frames"]].itertuples(index=False)) == {
         (labels["task"], labels["algorithm"], labels.get("seed", 0), settings.get("experiment.max_n_frames", 0))
