@@ -62,7 +62,7 @@ def test_the_page_in_a_browser(finished, tmp_path):
     assert json.loads(html.unescape(re.search("<pre>(.*)</pre>", dom)[1])) == {
         "title": "ippo on <i>mine</i>",
         "verdict": Run.open(finished[1]).metrics["verdict"],
-        "opening": ["verdict", "caption", "note", "note", "subtitle"],
+        "opening": ["note", "verdict", "caption", "note", "subtitle"],  # that the prices are synthetic comes first
         "widths": [676] + [1300] * 7,
         "on_the_first_screen": True,
         "injected": 0,
