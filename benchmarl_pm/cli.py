@@ -113,7 +113,7 @@ def _lot(word: str) -> float | Path:
         return Path(word)
 
 
-def _trade(args: argparse.Namespace, overrides: list[str]) -> None:
+def _trade(args: argparse.Namespace) -> None:
     with lasting_imports():
         from benchmarl_pm.pipeline.order_sheet import show_prediction
         from benchmarl_pm.pipeline.prediction import predict
@@ -124,7 +124,7 @@ def _trade(args: argparse.Namespace, overrides: list[str]) -> None:
     if args.save and args.holdings and args.save.resolve() == args.holdings.resolve():
         raise InputError("--save would replace the holdings before any order is filled. Name another file")
     options = {name: value for name, value in vars(args).items() if name not in _NOT_OPTIONS}
-    found = predict(args.subject, *overrides, **options) if args.command == "predict" else _update(args, options)
+    found = predict(args.subject, *args.overrides, **options) if args.command == "predict" else _update(args, options)
     if args.save and found.orders is not None:
         write_csv(found.orders.holdings, args.save)
     show_prediction(found, args.format)
@@ -160,7 +160,7 @@ def _dispatch(args: argparse.Namespace, overrides: list[str]) -> None:
             out = named[-1].partition("=")[2].strip("'\"") if named else args.out
             evaluate(args.subject, *(w for w in overrides if w not in named), out=out, config_dir=args.config_dir)
         case "predict" | "update":
-            _trade(args, overrides)
+            _trade(args)
         case "report":
             with lasting_imports():
                 from benchmarl_pm.results.comparison import compare

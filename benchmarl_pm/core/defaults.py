@@ -39,9 +39,8 @@ def default_of(key: str, settings: Settings) -> Any:
     default = _at(key, _shipped(settings))
     if not (isinstance(default, str) and "${" in default):
         return copy.deepcopy(default)
-    named = {
-        group: values for group, values in settings.items() if group in f"{key} {default}"
-    }  # a config is slow to make
+    # A config is slow to make, so it gets only the groups that are named.
+    named = {group: values for group, values in settings.items() if group in f"{key} {default}"}
     config = OmegaConf.create(escaped(named))
     OmegaConf.update(config, key, default)
     return OmegaConf.select(config, key)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -39,9 +39,9 @@ class Hook:
 
 
 def own_hook(name: str, key: str) -> Hook:
-    return Hook(f"{key}={name}", lookup(name, {}, key))
+    return built_in_or_hook(name, {}, key)
 
 
 def built_in_or_hook[T](name: str, built_in: Mapping[str, T], key: str) -> T | Hook:
     found = lookup(name, built_in, key)
-    return found if name in built_in else own_hook(name, key)
+    return found if name in built_in else Hook(f"{key}={name}", cast(Callable, found))

@@ -9,7 +9,7 @@ from benchmarl_pm.env.features import across_assets, named_features
 from benchmarl_pm.env.views import OBSERVATIONS, View, observed
 from benchmarl_pm.market import Market
 from benchmarl_pm.market.inputs import Inputs
-from benchmarl_pm.portfolio.arrays import Array, Tables, float32, has_gradient, namespace, total
+from benchmarl_pm.portfolio.arrays import Array, Tables, as_given, float32, namespace, total
 from benchmarl_pm.portfolio.simulator import following
 
 LONG_VOLATILITY = 60  # bars
@@ -67,7 +67,7 @@ class Observer(Tables):
         if not self.observations:
             return holdings
         assets = self.eligible.shape[1]  # without cash
-        given = holdings.detach() if has_gradient(holdings) and not self.cooperating else holdings
+        given = as_given(holdings, self.cooperating)
         window = self.returns[closes[:, None] - self.lags]
         view = View(float32(given[..., :assets]), self.eligible[closes][:, None], window[..., :assets])
         columns = holdings.shape[-1] if self.per_asset else None

@@ -78,8 +78,8 @@ class BatchedMarketEnv(EnvBase):
             pairs = zip(fresh.arrays(), self._now.arrays(), strict=True)
             fresh = State.of([choose(chosen, new, old) for new, old in pairs])
         self._now = fresh
-        blank = {key: fresh.mean.new_zeros(*fresh.mean.shape, size) for key, size in info_sizes(self.game).items()}
-        return self._report({("info", key): zeros for key, zeros in blank.items()})
+        sizes = info_sizes(self.game).items()
+        return self._report({("info", key): fresh.mean.new_zeros(*fresh.mean.shape, size) for key, size in sizes})
 
     def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
         actions = torch.cat([tensordict.get((group, "action")) for group in self.group_map], 1)

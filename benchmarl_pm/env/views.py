@@ -23,13 +23,17 @@ def others(view: View) -> Array:
     """The other agents' mean holdings, as N w − 1 for N eligible assets, which is 0 at equal weights."""
     agents = view.holdings.shape[1]
     mean = (view.holdings.sum(1)[:, None] - view.holdings) / max(agents - 1, 1)
-    return (mean * total(view.eligible) - 1) * view.eligible
+    return _tilts(mean, view)
 
 
 def each_other(view: View) -> Array:
     """Every other agent's holdings, in the same way. Agent i sees agent i + 1 first."""
-    agents, tilts = view.holdings.shape[1], (view.holdings * total(view.eligible) - 1) * view.eligible
+    agents, tilts = view.holdings.shape[1], _tilts(view.holdings, view)
     return tilts[:, [[(own + step) % agents for step in range(1, agents)] for own in range(agents)]]
+
+
+def _tilts(weights: Array, view: View) -> Array:
+    return (weights * total(view.eligible) - 1) * view.eligible
 
 
 OBSERVATIONS: dict[str, Observation] = {"others": others, "each_other": each_other}

@@ -23,15 +23,8 @@ if TYPE_CHECKING:
 _OWN_SERIES = ("factors", "series", "publication_lag_days")  # which a learner observes
 # The keys of `task` that say where a strategy trades, as against what a learner is.
 VENUE = tuple({"name", "yardstick", *(f.name for f in (*fields(Universe), *fields(Trading)))} - set(_OWN_SERIES))
-_FREE = (
-    *VENUE,
-    *_OWN_SERIES,
-    "limits",
-    "combine",
-    "risk_budget",
-    "specialists",
-    "asset_groups",
-)  # to change after training
+# Those that may change after training.
+_FREE = (*VENUE, *_OWN_SERIES, "limits", "combine", "risk_budget", "specialists", "asset_groups")
 _DATA = (
     *_OWN_SERIES,
     *("tickers", "benchmark", "vix", "rate", "membership", "asset_costs", "history_days", "max_stale_days"),

@@ -23,7 +23,7 @@ from benchmarl_pm.env.loaded_task import LoadedTask
 from benchmarl_pm.env.task import PortfolioClass
 from benchmarl_pm.market import Period
 from benchmarl_pm.pipeline.plan import Plan
-from benchmarl_pm.pipeline.tracking import is_tracked
+from benchmarl_pm.pipeline.tracking import is_tracked, training_name
 from benchmarl_pm.pipeline.trading import objective_of, record_of
 from benchmarl_pm.pipeline.windows import next_window
 from benchmarl_pm.portfolio import Findings, Record, backtest
@@ -150,7 +150,7 @@ class Learner(Team):
         seeds = range(self.plan.options.seed, self.plan.options.seed + self.plan.protocol.seeds)
         windows = [*self.windows, next_window(self.plan)] if due > len(self.windows) else self.windows
         for (number, window), seed in product(enumerate(windows), seeds):
-            old, new = earlier / TRAINING / _name(number, seed), self._place(folder, number, seed)
+            old, new = earlier / TRAINING / training_name(number, seed), self._place(folder, number, seed)
             old = old if old.exists() or number else earlier / TRAINING  # a lone training has no folder of its own
             with storage.writing(new):
                 if _last(window.validation) <= seen_by and checkpoint.saved(old / "checkpoints"):
@@ -178,7 +178,7 @@ class Learner(Team):
         return len(self.windows) * self.plan.protocol.seeds > 1
 
     def _place(self, folder: Path, window: int, seed: int) -> Path:
-        return folder / TRAINING / (_name(window, seed) if self._has_several or window else "")
+        return folder / TRAINING / (training_name(window, seed) if self._has_several or window else "")
 
     def _train_window(self, title: str, window: Window, trainings: Sequence[Training]) -> list[Trial]:
         plan = self.plan
@@ -264,10 +264,6 @@ class Learner(Team):
             {"learning_curve": pd.concat(curves), "windows": table},
             (f"Trained {protocol.seeds} seed(s) in each of {len(windows)} window(s){averaged}; see windows.csv.",),
         )
-
-
-def _name(window: int, seed: int) -> str:
-    return f"window_{window}_seed_{seed}"
 
 
 def _is_finished(experiment: PortfolioExperiment) -> bool:

@@ -41,9 +41,7 @@ def load_policy(run: str | Path | Run | Experiment) -> Policy:
         raise InputError("this run has no folder, and so no trained policy")
     if isinstance(source, str | Path) and not _is_benchmarl_s(Path(source)):
         return Policy(FinishedRun.open(source))
-    from benchmarl_pm.pipeline.experiments import (
-        FinishedExperiment,
-    )  # imports BenchMARL, which our own runs can do without
+    from benchmarl_pm.pipeline.experiments import FinishedExperiment  # imports BenchMARL, which is slow
 
     return Policy(
         FinishedExperiment.saved(Path(source)) if isinstance(source, str | Path) else FinishedExperiment.of(source)

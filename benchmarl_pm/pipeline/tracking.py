@@ -110,13 +110,18 @@ def log_finished(plan: Plan, folder: Path) -> None:
             log_results(run, folder)
 
 
+def training_name(window: int, seed: int) -> str:
+    """Of one of a run's several trainings: its folder, and its curves in W&B."""
+    return f"window_{window}_seed_{seed}"
+
+
 def _log_learning(run: Any, table: pd.DataFrame) -> None:
     if "window" not in table:
         TrackedCurve(run).catch_up(table.to_dict("records"))
         return
     for (window, seed), training in table.groupby(["window", "seed"]):
         rows = training.drop(columns=["window", "seed"]).to_dict("records")
-        TrackedCurve(run, f"window_{window}_seed_{seed}").catch_up(rows)
+        TrackedCurve(run, training_name(window, seed)).catch_up(rows)
 
 
 def log_results(run: Any, folder: Path) -> None:

@@ -50,6 +50,11 @@ def has_gradient(values: Array) -> bool:
     return getattr(values, "requires_grad", False)
 
 
+def as_given(values: Array, cooperating: bool) -> Array:
+    """An agent that pursues its own reward takes what the others do as given, so no gradient passes."""
+    return values.detach() if has_gradient(values) and not cooperating else values
+
+
 class Tables:
     """An object whose arrays are fixed tables, made in NumPy."""
 

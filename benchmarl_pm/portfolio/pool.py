@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from benchmarl_pm.portfolio.arrays import Array, Tables, has_gradient, total
+from benchmarl_pm.portfolio.arrays import Array, Tables, as_given, total
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,17 +27,13 @@ class Pools(Tables):
 
     def net(self, values: Array, wealth: Array) -> Array:
         """For each book, its pool's weights or trades as shares of the pool's wealth: (episodes, books, assets)."""
-        stakes = self.together * self._given(wealth)[:, None]
+        stakes = self.together * as_given(wealth, self.cooperating)[:, None]
         shares = stakes / total(stakes).clip(1e-30, None)
-        others = self._given(values)
+        others = as_given(values, self.cooperating)
         if others is values:
             return shares @ values
         return shares @ others + shares.diagonal(0, -2, -1)[..., None] * (values - others)
 
     def wealth(self, wealth: Array) -> Array:
         """For each book, its pool's wealth as a multiple of what the pool started with."""
-        return self._given(wealth) @ self.together / self.sizes
-
-    def _given(self, values: Array) -> Array:
-        """An agent that pursues its own reward takes what the others do as given."""
-        return values.detach() if has_gradient(values) and not self.cooperating else values
+        return as_given(wealth, self.cooperating) @ self.together / self.sizes

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from benchmarl_pm.portfolio.metrics import sharpe
 from benchmarl_pm.portfolio.statistics import Interval
@@ -71,12 +72,14 @@ class Group:
         seeds = pool(
             [sum(sign * sharpe(table[name].to_numpy(), year) for name, sign in signs.items()) for table in tables]
         )
-        found = over_dates_and_seeds(self.over_dates(rival, bps, rate), seeds.margin)
+        found = over_dates_and_seeds(self._over_dates(tables, rival), seeds.margin)
         return {"estimate": found.estimate, "low": found.low, "high": found.high}
 
-    def over_dates(self, rival: str | None, bps: float | None = None, rate: float = 0) -> Interval:
+    def over_dates(self, rival: str | None) -> Interval:
         """The same estimate as `edge`, with an interval that takes the seeds as given."""
-        tables = [run.excess_for_sharpe(bps=bps, rate=rate) for run in self.runs]
+        return self._over_dates([run.excess_for_sharpe() for run in self.runs], rival)
+
+    def _over_dates(self, tables: Sequence[pd.DataFrame], rival: str | None) -> Interval:
         weighted = [(table[name], sign / len(tables)) for table in tables for name, sign in self._signs(rival).items()]
         return over_dates(weighted, self.runs[0].terms["bars_per_year"])
 
